@@ -1,0 +1,3 @@
+from scenemem.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Stage 2: reinforcement learning on a frozen scene model."""

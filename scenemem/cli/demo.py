@@ -1,0 +1,44 @@
+from pathlib import Path
+
+import tyro
+
+from scenemem.agents.config import AgentConfig
+from scenemem.pretrain.config import TrainConfig
+
+
+def demo(
+    out: Path = Path("runs/demo"),
+    model_minutes: float = 2.5,
+    agent_minutes: float = 5.5,
+    episodes: int = 50,
+    seed: int = 0,
+) -> None:
+    """Train a scene model and then an agent from scratch, and write report.html.
+
+    Args:
+        out: The folder for both runs and the report. The same command again continues them.
+        model_minutes: Time for the scene model.
+        agent_minutes: Time for the agent.
+        episodes: Unseen mazes that the agent is scored on.
+        seed: For both stages.
+    """
+    stage_1 = TrainConfig(minutes=model_minutes, seed=seed, validate_every=200)
+    stage_2 = AgentConfig(minutes=agent_minutes, seed=seed, model=str((out / "model").resolve()))
+    if episodes < 1:
+        raise ValueError(f"episodes must be at least 1, not {episodes}")
+
+    from scenemem.agents.train import train_agent
+    from scenemem.pretrain.train import train
+    from scenemem.viz.report import write_report
+
+    print("1/3 Learning a scene memory from images and poses", flush=True)
+    model_budget = train(stage_1, out / "model")
+    print("2/3 Learning to collect balls on the frozen memory", flush=True)
+    agent_budget = train_agent(stage_2, out / "agent")
+    print("3/3 Scoring both on unseen mazes", flush=True)
+    print(write_report(out, str(model_budget), str(agent_budget), episodes))
+    print(f"Open {out / 'report.html'}")
+
+
+def main(arguments: list[str]) -> None:
+    tyro.cli(demo, args=arguments, prog="scenemem demo")

@@ -1,0 +1,48 @@
+"""Pick a command, and turn its errors into one line and an exit status."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from typing import NoReturn
+
+from scenemem.runs.config import Stopped
+
+COMMANDS = {
+    "demo": "Train a scene model and an agent from scratch, and write report.html.",
+    "generate": "Write simulated scenes to an HDF5 dataset.",
+    "import": "Convert Orario3D .npz files to an HDF5 dataset.",
+    "train": "Train a scene model.",
+    "evaluate": "Score a scene model's renders.",
+    "train-agent": "Train an agent on a frozen scene model.",
+    "evaluate-agent": "Score an agent in unseen mazes.",
+}
+_USAGE = "\n".join(
+    [
+        "usage: scenemem COMMAND [--help] ...\n",
+        *(f"  {name:16}{summary}" for name, summary in COMMANDS.items()),
+    ]
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command in ("-h", "--help", "--version"):
+        print(version("scenemem") if command == "--version" else _USAGE)
+        return
+    if command not in COMMANDS:
+        _fail(f"no command {command!r}; choose from {', '.join(COMMANDS)}", 2)
+    module = {"import": "import_"}.get(command, command.replace("-", "_"))
+    try:
+        import_module(f"scenemem.cli.{module}").main(rest)
+    except (ValueError, OSError, FloatingPointError) as error:
+        _fail(error, 1)
+    except Stopped as stop:
+        _fail(stop, stop.exit_code)
+    except KeyboardInterrupt:
+        _fail("interrupted", 130)
+
+
+def _fail(message: object, status: int) -> NoReturn:
+    print("scenemem:", *str(message).split(), file=sys.stderr)
+    sys.exit(status)

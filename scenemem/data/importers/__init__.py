@@ -1,0 +1,1 @@
+"""Readers of what other programs wrote. Each yields `Views`, one scene at a time."""

@@ -1,0 +1,46 @@
+"""Endless simulated scenes. The split is part of every seed, so splits cannot meet."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+
+import numpy as np
+
+from scenemem import geometry
+from scenemem.data.sets import QUERIES, SETS
+from scenemem.sim import cameras, renderer, scenes
+from scenemem.views import Views
+
+
+class Split(IntEnum):
+    TRAIN = 1
+    VALIDATION = 2
+    TEST = 3
+
+
+def generator(split: Split, seed: int, *position: int) -> np.random.Generator:
+    if seed < 0:
+        raise ValueError(f"a seed cannot be negative, got {seed}")
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(split, *position)))
+
+
+def simulate(name: str, split: Split, rng: np.random.Generator, views: int) -> Views:
+    spec = SETS[name]
+    if split != Split.TEST and spec.trained_on:
+        spec = SETS[spec.trained_on[rng.integers(len(spec.trained_on))]]
+    scene = scenes.random_maze(rng, spec.size) if spec.size else scenes.random_room(rng)
+    if spec.walk:
+        poses = cameras.walk(rng, scene, views, stride=int(rng.integers(2, 7)))
+    else:
+        poses = cameras.scattered(rng, scene, views, spec.area)
+    return Views(
+        renderer.render(scene, poses), geometry.ground_to_matrix(poses, renderer.EYE_HEIGHT)
+    )
+
+
+def stream(
+    name: str, split: Split, count: int, seed: int = 0, views: int | None = None
+) -> Iterator[Views]:
+    """The first `count` scenes, by default with the set's context views and its queries."""
+    for index in range(count):
+        rng = generator(split, seed, index)
+        yield simulate(name, split, rng, views or SETS[name].context + QUERIES)

@@ -1,0 +1,1 @@
+"""Cells, the tiles that hold them, and the controllers that relate them to pixels."""

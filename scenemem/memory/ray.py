@@ -1,0 +1,208 @@
+"""The ray controller: the relation of cells and pixels, kept sparse by a learned camera.
+
+Large coordinates cancel on the host in float64; only offsets from a camera reach float32.
+Nothing here is a matrix product, so autocast leaves the geometry alone.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor, nn
+
+from scenemem.geometry import Poses
+from scenemem.memory.camera import LearnedCamera, pixel_centres
+from scenemem.memory.interpolate import interpolate
+from scenemem.memory.lattice import Lattice
+from scenemem.memory.tiles import Tiles
+
+HIT, FREE = -2, -1
+"""A cell's last two channels: evidence that a surface lies there, and that none does."""
+
+_SHELL = 0.7  # Half the thickness of a surface, in cells.
+_MARGIN = 0.5  # Cells this far outside the frustum take the border pixel, so near walls register.
+_NEGLIGIBLE = 2e-3  # Less evidence than this is not written: the cell is hidden.
+
+
+class Field(NamedTuple):
+    """Density (channel 0) and features on rectangles of ground."""
+
+    cells: Float[Tensor, "window x y level channel"]
+    corner: Float[np.ndarray, "window 3"]
+
+
+class Rays(NamedTuple):
+    """What each pixel of a view sees."""
+
+    features: Float[Tensor, "view row column channel"]
+    distance: Float[Tensor, "view row column 1"]
+    """Mean log distance of the surface, in cells."""
+    escape: Float[Tensor, "view row column 1"]
+    """Share of the ray that leaves upward without meeting anything."""
+    climb: Float[Tensor, "view row column 1"]
+    """The ray's z component."""
+
+
+def normalise(values: Float[Tensor, "*cell channel"]) -> Float[Tensor, "*cell channel"]:
+    """Divide sums by their evidence, so that a hundred views read like ten."""
+    features, hit, free = values.split([values.shape[-1] - 2, 1, 1], -1)
+    seen = 1 / (hit + free + 0.3)
+    return torch.cat([features * (1 / (hit + 0.1)), hit * seen, free * seen], -1)
+
+
+def _sum_along_rays(
+    features: Float[Tensor, "sample channel"],
+    weights: Float[Tensor, " sample"],
+    ray: Int[Tensor, " sample"],
+    rays: int,
+) -> Float[Tensor, "ray channel"]:
+    return features.new_zeros(rays, features.shape[1]).index_add_(
+        0, ray, features * weights[:, None]
+    )
+
+
+class RayController(nn.Module):
+    def __init__(
+        self, lattice: Lattice, map_size: tuple[int, int], samples: int, initial_fov: float
+    ) -> None:
+        super().__init__()
+        self.lattice, self.map_size = lattice, map_size
+        self.camera = LearnedCamera(map_size[1] / map_size[0], initial_fov)
+        self.pixels: Tensor
+        self.ladder: Tensor
+        self.register_buffer("pixels", pixel_centres(*map_size).flatten(1), persistent=False)
+        steps = torch.linspace(0, 1, samples + 1)
+        ladder = lattice.reach * steps * (0.45 + 0.55 * steps)  # Denser near the camera.
+        self.register_buffer("ladder", ladder, persistent=False)
+
+    def save(
+        self,
+        tiles: Tiles,
+        maps: Float[Tensor, "view row column channel"],
+        poses: Poses,
+        worlds: Int[np.ndarray, " view"],
+    ) -> None:
+        """Add views to cells. A map's last two channels are the centre and the sharpness of a
+        logistic distribution over each pixel's log depth, in cells."""
+        spacing, extent = self.lattice.spacing, self.camera.half_extent()
+        views, coordinates = self._tiles_in_view(poses)
+        with torch.no_grad():
+            x, y, z = points = self._cells_in_camera(poses, views, coordinates)
+            inside = (x.abs() < z * extent[0] + _MARGIN) & (y.abs() < z * extent[1] + _MARGIN)
+            inside &= (z > 0.2) & (x * x + z * z < (self.lattice.reach / spacing) ** 2)
+            index = inside.flatten().nonzero()[:, 0]
+            x, y, z = points.flatten(1).index_select(1, index)
+            tile = index // points.shape[2]
+            view = self._tensor(views).index_select(0, tile)
+
+        rows, columns = self.map_size
+        column = x / z * (columns / 2 / extent[0]) + (columns - 1) / 2
+        row = y / z * (rows / 2 / extent[1]) + (rows - 1) / 2
+        sampled = interpolate(maps, torch.stack([view, row, column]))
+        features, centre, sharpness = sampled.split([maps.shape[-1] - 2, 1, 1], -1)
+        z = z[:, None]
+        seen = torch.sigmoid(sharpness * (centre - (z - _SHELL).clamp(min=0.05).log()))
+        free = torch.sigmoid(sharpness * (centre - (z + _SHELL).log()))
+        hit = seen - free
+        amounts = torch.cat([hit * features, hit, free], -1)
+
+        kept = (seen[:, 0] > _NEGLIGIBLE).nonzero()[:, 0]
+        touched, which = tile.index_select(0, kept).unique_consecutive(return_inverse=True)
+        touched = touched.cpu().numpy()
+        slots = torch.from_numpy(tiles.touch(worlds[views[touched]], coordinates[touched]))
+        tiles.add_to_cells(
+            slots.to(maps.device).index_select(0, which),
+            index.index_select(0, kept) % points.shape[2],
+            amounts.index_select(0, kept),
+        )
+
+    def load(self, field: Field, poses: Poses, windows: Int[np.ndarray, " view"]) -> Rays:
+        """Composite the field along each pixel's ray."""
+        lattice, (_, width, _, _, channels) = self.lattice, field.cells.shape
+        origins = self._tensor(poses[:, :3, 3] - field.corner[windows]).T[..., None]
+        rotations = self._tensor(poses[:, :3, :3]).transpose(0, 1)
+        directions = (rotations[..., None] * self.camera.rays(self.pixels)).sum(2)
+        climb = directions[2].detach()
+        distances, lengths = self._intervals(origins[2], climb)
+
+        # Most intervals lie outside the band, and only the others are looked up.
+        index = lengths.flatten().nonzero()[:, 0]
+        ray = index // lengths.shape[1]
+        scale = self._tensor(1 / np.array([lattice.spacing, lattice.spacing, lattice.rise]))
+        shift = self._tensor(np.array([0.5, 0.5, lattice.floor / lattice.rise]))
+        starts = origins * scale[:, None, None] - shift[:, None, None]
+        steps = directions * scale[:, None, None]
+        points = torch.addcmul(
+            starts[..., None], steps[..., None], distances.view(*climb.shape, -1)
+        )
+        x, y, z = points.flatten(1).index_select(1, index)
+        x = x.clamp(0, width - 1) + self._tensor(windows * width).index_select(
+            0, ray // climb.shape[1]
+        )
+        sampled = interpolate(field.cells.flatten(0, 1), torch.stack([x, y, z]))
+        density, features = sampled.split([1, channels - 1], -1)
+
+        density = nn.functional.softplus(2 * density[:, 0]) * (0.75 / lattice.spacing)
+        thickness = lengths * lengths.new_zeros(lengths.numel()).index_copy(
+            0, index, density
+        ).view_as(lengths)
+        clear = torch.exp(-thickness[:, :-1].cumsum(1).clamp(max=20))
+        escape = clear[:, -1:] * (1 - lengths[:, -1:])
+        weights = -torch.cat([torch.ones_like(escape), clear, escape], 1).diff()
+        composite = _sum_along_rays(
+            features, weights.flatten().index_select(0, index), ray, len(weights)
+        )
+        distance = (weights * (distances / lattice.spacing).clamp(min=0.2).log()).sum(
+            1, keepdim=True
+        )
+        distance = distance + escape * math.log(lattice.reach / lattice.spacing)
+        parts = composite, distance, escape, climb
+        return Rays(*(part.reshape(len(poses), *self.map_size, -1) for part in parts))
+
+    def _intervals(
+        self, heights: Float[Tensor, "view 1"], climb: Float[Tensor, "view pixel"]
+    ) -> tuple[Float[Tensor, "ray sample"], Float[Tensor, "ray sample"]]:
+        """Middles and lengths of the ladder's intervals, clipped to the band of heights.
+
+        A last sample lies where the ray leaves the band. Its length is 1 for a falling ray,
+        which ends there, and 0 for a rising one.
+        """
+        lattice, slope = self.lattice, torch.where(climb.abs() < 1e-6, 1e-6, climb)
+        to_floor, to_top = (lattice.floor - heights) / slope, (lattice.top - heights) / slope
+        enter = torch.minimum(to_floor, to_top).clamp(0, lattice.reach).reshape(-1, 1)
+        leave = torch.maximum(to_floor, to_top).clamp(0, lattice.reach).reshape(-1, 1)
+        edges = self.ladder.clamp(enter, leave)
+        middles = torch.cat([(edges[:, 1:] + edges[:, :-1]) / 2, leave], 1)
+        return middles, torch.cat([edges.diff(), (climb < 0).reshape(-1, 1).float()], 1)
+
+    def _tiles_in_view(
+        self, poses: Poses
+    ) -> tuple[Int[np.ndarray, " tile"], Int[np.ndarray, "tile 2"]]:
+        """The view and the coordinates of each tile that may reach into a view's frustum."""
+        lattice, positions = self.lattice, poses[:, None, :3, 3]
+        coordinates = lattice.tile_of(positions) + lattice.neighbourhood
+        half = np.array([lattice.tile_size, lattice.tile_size, lattice.top - lattice.floor]) / 2
+        centres = lattice.corner_of(coordinates) - positions + half + (0, 0, lattice.floor)
+        across, down = self.camera.half_extent().tolist()
+        inward = np.array([[1, -1, 0, 0], [0, 0, 1, -1], [across, across, down, down]])
+        normals = poses[:, :3, :3] @ inward
+        depth_inside = centres @ normals + (half @ np.abs(normals))[:, None]
+        gap = np.maximum(np.abs(centres[..., :2]) - half[:2], 0)
+        near = np.square(gap).sum(-1) < lattice.reach**2
+        views, tiles = np.nonzero(near & (depth_inside > 0).all(-1))
+        return views, coordinates[views, tiles]
+
+    def _cells_in_camera(
+        self, poses: Poses, views: Int[np.ndarray, " tile"], coordinates: Int[np.ndarray, "tile 2"]
+    ) -> Float[Tensor, "3 tile cell"]:
+        rotations = poses[:, :3, :3] / self.lattice.spacing
+        corners = self.lattice.corner_of(coordinates) - poses[views, :3, 3]
+        corners = np.einsum("tw,twc->ct", corners, rotations[views])
+        offsets = self._tensor(rotations.transpose(2, 0, 1) @ self.lattice.offsets.T)
+        index = torch.from_numpy(views).to(offsets.device)
+        return offsets.index_select(1, index) + self._tensor(corners)[..., None]
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array.astype(np.float32, order="C")).to(self.pixels.device)

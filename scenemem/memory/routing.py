@@ -1,0 +1,66 @@
+"""The paper's routing attention between cells and pixels, shared by SMN and STR-GQN."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from scenemem.memory.camera import pixel_centres
+
+
+class Perceptron(nn.Module):
+    def __init__(self, *widths: int) -> None:
+        super().__init__()
+        self.hidden = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(widths[:-1]))
+        self.head = nn.Linear(*widths[-2:])
+
+    def forward(self, x: Float[Tensor, "*batch input"]) -> Float[Tensor, "*batch output"]:
+        for layer in self.hidden:
+            x = F.silu(layer(x))
+        return self.head(x)
+
+
+class Routing(nn.Module):
+    """A cell and a pixel are related by the inner product of their embeddings."""
+
+    def __init__(
+        self,
+        map_size: tuple[int, int],
+        key_widths: Sequence[int],
+        position_width: int,
+        embedding: int,
+        sharpness: float,
+    ) -> None:
+        super().__init__()
+        self.map_size, self.sharpness = map_size, sharpness
+        self.key_network = Perceptron(3, *key_widths, embedding + 1)
+        self.position_network = Perceptron(2, position_width, embedding)
+        self.pixels: Tensor
+        self.register_buffer("pixels", 2 * pixel_centres(*map_size).flatten(1).T, persistent=False)
+
+    def save(
+        self, maps: Float[Tensor, "view channel row column"], places: Float[Tensor, "view cell 3"]
+    ) -> Float[Tensor, "view cell channel"]:
+        """What each view adds to cells at `places` in its camera's frame."""
+        cells, mask, pixels = self._embed(places)
+        return self._attend(cells, pixels, maps.flatten(2).mT) * mask
+
+    def load(
+        self, values: Float[Tensor, "view cell channel"], places: Float[Tensor, "view cell 3"]
+    ) -> Float[Tensor, "view channel row column"]:
+        cells, mask, pixels = self._embed(places)
+        # Centred, so that an unwritten cell and a masked one both read as zero.
+        maps = self._attend(pixels, cells, (4 * torch.sigmoid(values) - 2) * mask)
+        return maps.unflatten(1, self.map_size).permute(0, 3, 1, 2)
+
+    def _embed(self, places: Float[Tensor, "view cell 3"]) -> tuple[Tensor, Tensor, Tensor]:
+        keys = self.key_network(places)
+        pixels = self.position_network(self.pixels).expand(len(places), -1, -1)
+        return keys[..., :-1], torch.sigmoid(keys[..., -1:]), pixels
+
+    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        heads = (part[:, None].contiguous() for part in (queries, keys, values))
+        return F.scaled_dot_product_attention(*heads, scale=self.sharpness)[:, 0]

@@ -1,0 +1,145 @@
+"""Cell values for a batch of worlds, stored in tiles that are made on first touch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from scenemem.memory.entropy import relative_entropy
+
+EMPTY = 0
+"""The slot that stands for every tile not made yet. It stays zero."""
+
+MAX_BYTES = 8 * 2**30
+
+Evidence = Callable[[Float[Tensor, "tile cell channel"]], Float[Tensor, "tile cell *logit"]]
+
+
+class Tiles:
+    """A sparse map from (world, tile x, tile y) to a block of cells.
+
+    Values live on the model's device and carry gradients when what is added does. The index
+    lives on the host. `evidence` picks the logits that entropy is measured on.
+    """
+
+    def __init__(
+        self, worlds: int, cells: int, channels: int, evidence: Evidence, device: torch.device
+    ) -> None:
+        self.values = torch.zeros(1, cells, channels, device=device)
+        self.cache: dict[Any, Any] = {}
+        """For what a model derives from the values; emptied whenever they change."""
+        self._evidence = evidence
+        self._slots: list[dict[tuple[int, int], int]] = [{} for _ in range(worlds)]
+        self._unused: list[int] = []
+        self._owner = np.zeros(1, np.int64)
+        self._slot_entropy = np.zeros(1)
+        self._entropy = np.zeros(worlds)
+        self._stale: set[int] = set()
+
+    @property
+    def worlds(self) -> int:
+        return len(self._slots)
+
+    def find(
+        self, worlds: Int[np.ndarray, "*batch"], coordinates: Int[np.ndarray, "*batch 2"]
+    ) -> Int[np.ndarray, "*batch"]:
+        """Each tile's slot in `values`, or `EMPTY`."""
+        shape = coordinates.shape[:-1]
+        owners = np.broadcast_to(worlds, shape).ravel().tolist()
+        places = zip(owners, *coordinates.reshape(-1, 2).T.tolist(), strict=True)
+        slots = [self._slots[world].get((x, y), EMPTY) for world, x, y in places]
+        return np.array(slots, np.int64).reshape(shape)
+
+    def touch(
+        self, worlds: Int[np.ndarray, " tile"], coordinates: Int[np.ndarray, "tile 2"]
+    ) -> Int[np.ndarray, " tile"]:
+        """The slots of tiles that are about to be added to; missing tiles are made, all zero."""
+        slots = self.find(worlds, coordinates)
+        missing = np.flatnonzero(slots == EMPTY)
+        self._reserve(len(missing))
+        for index in missing:
+            world, place = worlds[index], tuple(coordinates[index].tolist())
+            if place not in self._slots[world]:
+                self._slots[world][place] = self._unused.pop()
+            slots[index] = self._slots[world][place]
+        self._owner[slots] = worlds
+        self.cache.clear()
+        self._stale.update(slots.tolist())
+        return slots
+
+    def add_to_cells(
+        self,
+        slots: Int[Tensor, " hit"],
+        cells: Int[Tensor, " hit"],
+        amounts: Float[Tensor, "hit channel"],
+    ) -> None:
+        """Add to single cells of tiles just touched."""
+        rows = slots * self.values.shape[1] + cells
+        self.values.view(-1, self.values.shape[2]).index_add_(0, rows, amounts.float())
+
+    def add(
+        self,
+        worlds: Int[np.ndarray, " tile"],
+        coordinates: Int[np.ndarray, "tile 2"],
+        amounts: Float[Tensor, "tile cell channel"],
+    ) -> None:
+        """Add to whole tiles."""
+        slots = torch.from_numpy(self.touch(worlds, coordinates))
+        self.values.index_add_(0, slots.to(self.values.device), amounts.float())
+
+    def take(self, slots: Int[np.ndarray, "*batch"]) -> Float[Tensor, "*batch cell channel"]:
+        index = torch.from_numpy(slots.ravel()).to(self.values.device)
+        return self.values.index_select(0, index).unflatten(0, slots.shape)
+
+    def take_cells(
+        self, slots: Int[np.ndarray, "*batch"], cells: Int[np.ndarray, "*batch"]
+    ) -> Float[Tensor, "*batch channel"]:
+        rows = slots * self.values.shape[1] + cells
+        index = torch.from_numpy(rows.ravel()).to(self.values.device)
+        return self.values.flatten(0, 1).index_select(0, index).unflatten(0, rows.shape)
+
+    def count(self, world: int) -> int:
+        return len(self._slots[world])
+
+    def contents(self, world: int) -> tuple[Int[np.ndarray, "tile 2"], Int[np.ndarray, " tile"]]:
+        """The coordinates and slots of a world's tiles, in an order that ignores history."""
+        places = sorted(self._slots[world])
+        slots = [self._slots[world][place] for place in places]
+        return np.array(places, np.int64).reshape(-1, 2), np.array(slots, np.int64)
+
+    def clear(self, world: int) -> None:
+        slots = list(self._slots[world].values())
+        self.values[slots] = 0
+        self._slot_entropy[slots] = self._entropy[world] = 0
+        self._stale.difference_update(slots)
+        self._unused += slots
+        self._slots[world] = {}
+        self.cache.clear()
+
+    def entropy(self) -> Float[np.ndarray, " world"]:
+        """Nats relative to an empty memory. Only tiles touched since the last call are read."""
+        if self._stale:
+            slots = np.array(sorted(self._stale))
+            self._stale.clear()
+            with torch.no_grad():
+                bits = relative_entropy(self._evidence(self.take(slots)))
+                entropy = bits.flatten(1).sum(1).cpu().numpy()
+            np.add.at(self._entropy, self._owner[slots], entropy - self._slot_entropy[slots])
+            self._slot_entropy[slots] = entropy
+        return self._entropy.copy()
+
+    def _reserve(self, count: int) -> None:
+        if count <= len(self._unused):
+            return
+        size = len(self.values)
+        room = MAX_BYTES // self.values[0].nbytes - size
+        if count - len(self._unused) > room:
+            raise ValueError(f"the memory is full: it holds at most {MAX_BYTES >> 30} GiB of cells")
+        extra = min(max(count, size // 2), room)
+        self.values = torch.cat([self.values, self.values.new_zeros(extra, *self.values.shape[1:])])
+        self._owner = np.pad(self._owner, (0, extra))
+        self._slot_entropy = np.pad(self._slot_entropy, (0, extra))
+        self._unused += range(size + extra - 1, size - 1, -1)

@@ -1,0 +1,160 @@
+"""Sizes of the scene models, and the named presets. Nothing here imports torch."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from scenemem.config import require_positive, require_within
+from scenemem.memory.lattice import Lattice
+from scenemem.views import MAX_SIDE
+
+PATCH = 4
+"""Image pixels along one side of a feature map's pixel."""
+MAX_WIDTH = 4096
+
+
+@dataclass(frozen=True)
+class UNetConfig:
+    widths: tuple[int, ...]
+    """Channels at each level; each level halves the resolution."""
+    blocks: tuple[int, ...]
+    """Residual blocks at each level."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.widths) == len(self.blocks) <= 3:
+            raise ValueError("a U-Net needs one to three levels, with widths and blocks for each")
+        require_within(self, 1, MAX_WIDTH, "widths")
+        require_within(self, 0, 32, "blocks")
+
+
+@dataclass(frozen=True)
+class RayConfig:
+    """The ray controller of `smn`."""
+
+    fill: UNetConfig = UNetConfig((32, 64, 96), (1, 2, 2))
+    """The top-down network that fills in what was not seen."""
+    field_channels: int = 16
+    """Density and features that rays sample."""
+    samples: int = 24
+    """Samples along a ray of full reach."""
+    initial_fov: float = 70.0
+    """Where the learned horizontal field of view starts, in degrees."""
+
+    def __post_init__(self) -> None:
+        require_within(self, 4, 256, "field_channels", "samples")
+        require_within(self, 5, 170, "initial_fov")
+        if any(width % 8 for width in self.fill.widths):
+            raise ValueError("fill widths must be multiples of 8, the symmetries of a square")
+
+
+@dataclass(frozen=True)
+class RoutingConfig:
+    """The routing attention of `smn-attention` and `strgqn`."""
+
+    cells: int = 384
+    """Cells that one view attends to: the nearest in SMN, all there are in STR-GQN."""
+    key_widths: tuple[int, ...] = (64, 64)
+    position_width: int = 64
+    embedding: int = 16
+    sharpness: float = 4.0
+    """Factor on the relation before the softmax."""
+    keys_per_tile: int = 48
+    """SMN: keys sampled in each tile of the lattice."""
+    ahead: float = 1.75
+    """SMN: the nearest cells are taken about a point this far in front of the camera."""
+    height_scale: float = 3.0
+    """SMN: factor on heights going into the key network."""
+    pose_width: int = 128
+    """STR-GQN: width of the network that places its cells."""
+
+    def __post_init__(self) -> None:
+        require_within(self, 1, 16384, "cells", "keys_per_tile")
+        require_within(
+            self, 1, MAX_WIDTH, "key_widths", "position_width", "embedding", "pose_width"
+        )
+
+
+@dataclass(frozen=True)
+class ConvDrawConfig:
+    steps: int = 3
+    hidden: int = 32
+    latent: int = 8
+    kernel: Literal[3, 5] = 3
+    pixel_std: tuple[float, float] = (2.0, 0.7)
+    """Of the pixel likelihood, on 0..1: at the start of training and at its end."""
+
+    def __post_init__(self) -> None:
+        require_within(self, 1, 1024, "steps", "hidden", "latent")
+        require_within(self, 1e-3, 100, "pixel_std")
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    kind: Literal["smn", "smn-attention", "strgqn", "gqn", "gqn-nearest"] = "smn"
+    image_size: tuple[int, int] = (64, 64)
+    """Height and width; training takes them from the data."""
+    channels: int = 16
+    """Values in a cell."""
+    encoder: UNetConfig = UNetConfig((24, 40, 64), (1, 1, 1))
+    decoder: Literal["direct", "convdraw"] = "direct"
+    """direct gives the expected image; convdraw draws samples."""
+    direct: UNetConfig = UNetConfig((24, 40, 64), (2, 1, 1))
+    convdraw: ConvDrawConfig = ConvDrawConfig()
+    lattice: Lattice = field(default_factory=Lattice)
+    ray: RayConfig = RayConfig()
+    routing: RoutingConfig = RoutingConfig()
+    tower: UNetConfig = UNetConfig((32, 48, 64), (0, 1, 1))
+    """GQN: the part of the encoder that also sees the pose."""
+    nearest: int = 5
+    """gqn-nearest: how many stored views a query uses."""
+
+    def __post_init__(self) -> None:
+        require_positive(self, "nearest")
+        require_within(self, 12, 1024, "channels")
+        if not all(0 < side <= MAX_SIDE and side % (4 * PATCH) == 0 for side in self.image_size):
+            raise ValueError(
+                f"image sides must be multiples of 16 up to {MAX_SIDE}, not {self.image_size}"
+            )
+
+    @property
+    def map_size(self) -> tuple[int, int]:
+        return self.image_size[0] // PATCH, self.image_size[1] // PATCH
+
+
+_PAPER = ModelConfig(
+    channels=32,
+    encoder=UNetConfig((64,), (3,)),
+    decoder="convdraw",
+    # MSE + 0.001 KL, with the KL in nats an image, is the ELBO at this standard deviation.
+    convdraw=ConvDrawConfig(steps=6, hidden=128, latent=32, kernel=5, pixel_std=(2.48, 2.48)),
+    routing=RoutingConfig(2000, (256, 256), 128, 32, sharpness=1.0, pose_width=512),
+)
+
+PRESETS = {
+    "smn": ModelConfig(),
+    "smn-attention": ModelConfig("smn-attention", lattice=Lattice(reach=4.0)),
+    "strgqn": ModelConfig("strgqn"),
+    "gqn": ModelConfig("gqn", channels=32),
+    "gqn-nearest": ModelConfig("gqn-nearest", channels=32, tower=UNetConfig((32, 48), (0, 1))),
+    "smn-paper": replace(
+        _PAPER,
+        kind="smn-attention",
+        # 16 keys a cubic unit, of which 1,810 lie within 3 of the camera.
+        lattice=Lattice(floor=-2.5, top=3.5, reach=3.0),
+        routing=replace(
+            _PAPER.routing,
+            cells=1810,
+            key_widths=(512, 256, 256),
+            keys_per_tile=384,
+            ahead=0.0,
+            height_scale=1.0,
+        ),
+    ),
+    "strgqn-paper": replace(_PAPER, kind="strgqn"),
+    "gqn-paper": replace(
+        _PAPER,
+        kind="gqn",
+        channels=256,
+        tower=UNetConfig((256,), (1,)),
+        convdraw=replace(_PAPER.convdraw, pixel_std=(2.0, 0.7)),
+    ),
+}

@@ -1,0 +1,73 @@
+"""What a decoder is given and gives, and the direct decoder, which draws the expected image."""
+
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from scenemem.models.config import PATCH, ModelConfig
+from scenemem.models.encoder import PixelEmbedding
+from scenemem.models.pixels import Images
+from scenemem.models.unet import UNet
+
+
+class Layers(NamedTuple):
+    """A coarse picture that the ray controller composites without a decoder."""
+
+    surfaces: Float[Tensor, "view row column 3"]
+    """Already scaled by their share of each pixel."""
+    sky: Float[Tensor, "view 1 1 3"]
+    sky_share: Float[Tensor, "view row column 1"]
+
+    def sketch(self) -> Float[Tensor, "view row column 3"]:
+        return self.surfaces + self.sky_share * self.sky
+
+
+class Condition(NamedTuple):
+    features: Float[Tensor, "view channel row column"]
+    summary: Float[Tensor, "view summary"] | None = None
+    layers: Layers | None = None
+
+
+class Decoded(NamedTuple):
+    images: Images
+    kl: Float[Tensor, " view"] | None = None
+    """Nats, when a latent-variable decoder reconstructed a target."""
+
+
+class DirectDecoder(nn.Module):
+    """With `layered`, it corrects the surfaces' colours and decides at each pixel between them
+    and the sky. That edge is the strongest in an image, and a linear logit keeps it sharp."""
+
+    def __init__(self, config: ModelConfig, channels: int, summary: int, layered: bool) -> None:
+        super().__init__()
+        width = config.direct.widths[0]
+        self.stem = nn.Conv2d(channels, width, 1)
+        self.position = PixelEmbedding(config.map_size, width)
+        self.summary = nn.Linear(summary, width, bias=False) if summary else None
+        self.body = UNet(config.direct)
+        self.head = nn.Conv2d(width, (3 + layered) * PATCH**2, 1)
+        with torch.no_grad():
+            # The pixels of a patch start out alike, rather than as a fixed speckle to unlearn.
+            for parameter in self.head.parameters():
+                parameter.copy_(parameter[:: PATCH**2].repeat_interleave(PATCH**2, 0))
+
+    def forward(
+        self, condition: Condition, target: object = None, generator: object = None
+    ) -> Decoded:
+        hidden = self.stem(condition.features) + self.position()
+        if self.summary is not None:
+            hidden = hidden + self.summary(condition.summary)[..., None, None]
+        patches = (
+            self.head(self.body(hidden)).float().permute(0, 2, 3, 1).unflatten(3, (-1, PATCH**2))
+        )
+        if condition.layers is not None:
+            surfaces, sky, sky_share = (layer[..., None] for layer in condition.layers)
+            colours, logits = patches.split([3, 1], 3)
+            patches = torch.lerp(
+                colours + surfaces, sky, torch.sigmoid(4 * logits + (6 * sky_share - 3))
+            )
+        views, rows, columns = patches.shape[:3]
+        images = patches.unflatten(4, (PATCH, PATCH)).permute(0, 1, 4, 2, 5, 3)
+        return Decoded(images.reshape(views, rows * PATCH, columns * PATCH, 3).permute(0, 3, 1, 2))

@@ -1,0 +1,110 @@
+"""The Lightning module that trains any scene model."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from lightning.pytorch import LightningModule
+from torch import Tensor
+
+from scenemem.memory.tiles import Tiles
+from scenemem.models.base import SceneModel
+from scenemem.models.config import PATCH
+from scenemem.models.muon import MuonAdamW
+from scenemem.models.pixels import SPAN, Images, to_signed
+from scenemem.runs.fit import clip_finite_gradients
+from scenemem.views import Batch
+
+_WARM_UP_STEPS = 30
+_DECAY_SHARE = 0.6
+_SKETCH_WEIGHT = 0.5
+
+
+def negative_elbo(
+    images: Images, target: Images, kl: Float[Tensor, " view"], std: float
+) -> Float[Tensor, " view"]:
+    """Nats an image, with each value on 0..1 Gaussian about `images` with deviation `std`."""
+    squares = ((images - target) / (SPAN * std)).square().sum((1, 2, 3))
+    return squares / 2 + target[0].numel() * math.log(std * math.sqrt(math.tau)) + kl
+
+
+def _rmse(images: Images, target: Images) -> Float[Tensor, ""]:
+    return ((images - target).square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
+
+
+class SceneLearner(LightningModule):
+    """`progress` says how much of the run is over, from 0 to 1; the schedules follow it."""
+
+    def __init__(
+        self, model: SceneModel, learning_rate: float, progress: Callable[[], float], seed: int = 0
+    ) -> None:
+        super().__init__()
+        self.model, self.learning_rate, self.progress, self.seed = (
+            model,
+            learning_rate,
+            progress,
+            seed,
+        )
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return MuonAdamW(self.model, self.learning_rate)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        target = to_signed(batch.queries.images, self.device)
+        decoded, condition = self.model(
+            self._remember(batch), batch.queries.poses, batch.asked_of, target, self._generator()
+        )
+        rmse = _rmse(decoded.images, target)
+        if decoded.kl is None:
+            loss = rmse
+            self.log("train/rmse", rmse * (255 / SPAN), prog_bar=True)
+        else:
+            start, end = self.model.config.convdraw.pixel_std
+            std = start + (end - start) * self.progress()
+            nats = negative_elbo(decoded.images, target, decoded.kl, std).mean()
+            # Scaled to a mean squared error, so that the gradient's size ignores the annealing.
+            loss = nats * (2 * (SPAN * std) ** 2 / target[0].numel())
+            self.log("train/reconstruction_rmse", rmse * (255 / SPAN), prog_bar=True)
+            self.log_dict({"train/kl_nats": decoded.kl.mean(), "train/elbo_nats": -nats})
+        if condition.layers is not None:
+            sketch = F.l1_loss(
+                condition.layers.sketch(), F.avg_pool2d(target, PATCH).permute(0, 2, 3, 1)
+            )
+            loss = loss + _SKETCH_WEIGHT * sketch
+            self.log("train/sketch_mae", sketch * (255 / SPAN))
+        self.log_dict(self.model.measures())
+        return loss
+
+    def validation_step(self, batch: Batch) -> None:
+        decoded, _ = self.model(
+            self._remember(batch), batch.queries.poses, batch.asked_of, None, self._generator()
+        )
+        target = to_signed(batch.queries.images, self.device)
+        rmse = _rmse(decoded.images.clamp(-SPAN / 2, SPAN / 2), target) * (255 / SPAN)
+        self.log("validation/rmse", rmse, batch_size=1, prog_bar=True, sync_dist=True)
+
+    def on_before_optimizer_step(self, optimizer: Any) -> None:
+        self.model.tie_gradients()
+        clip_finite_gradients(self, max_norm=1.0)
+        factor = min(
+            1, (self.global_step + 1) / _WARM_UP_STEPS, (1 - self.progress()) / _DECAY_SHARE
+        )
+        for group in optimizer.param_groups:
+            group["lr"] = self.learning_rate * factor
+        self.log("train/learning_rate", self.learning_rate * factor)
+
+    def _remember(self, batch: Batch) -> Tiles:
+        tiles = self.model.new_tiles(batch.written_to.max() + 1)
+        images = to_signed(batch.context.images, self.device)
+        self.model.write(tiles, images, batch.context.poses, batch.written_to)
+        if batch.repeats != 1:
+            tiles.values = tiles.values * batch.repeats
+        return tiles
+
+    def _generator(self) -> torch.Generator:
+        """ConvDRAW's noise depends only on the seed, the process and the step."""
+        seed = hash((self.seed, self.global_rank, self.global_step)) % 2**63
+        return torch.Generator(self.device).manual_seed(seed)

@@ -1,0 +1,20 @@
+"""Between users' uint8 images and the networks' signed ones, which span -2 to 2."""
+
+import numpy as np
+import torch
+from jaxtyping import Float, UInt8
+from torch import Tensor
+
+SPAN = 4.0
+Images = Float[Tensor, "view 3 height width"]
+
+
+def to_signed(images: UInt8[np.ndarray, "view height width 3"], device: torch.device) -> Images:
+    """The result is channels-last in memory, as the networks are."""
+    pixels = torch.from_numpy(np.array(images, order="C")).to(device)
+    return pixels.float().mul_(SPAN / 255).sub_(SPAN / 2).permute(0, 3, 1, 2)
+
+
+def to_uint8(images: Images) -> UInt8[Tensor, "view height width 3"]:
+    levels = (images + SPAN / 2) * (255 / SPAN)
+    return levels.round_().clamp_(0, 255).byte().permute(0, 2, 3, 1).contiguous()

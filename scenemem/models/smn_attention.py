@@ -1,0 +1,85 @@
+"""SMN with the paper's controller: every nearby cell against every pixel."""
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from scenemem.geometry import Poses
+from scenemem.memory.probes import probe_points
+from scenemem.memory.routing import Routing
+from scenemem.memory.scattered_keys import Nearby, ScatteredKeys
+from scenemem.memory.tiles import Tiles
+from scenemem.models.base import Code, SceneModel, Worlds
+from scenemem.models.config import ModelConfig
+from scenemem.models.decoder import Condition
+from scenemem.models.encoder import Encoder
+from scenemem.models.pixels import Images
+
+
+class AttentionSmn(SceneModel):
+    expands = True
+
+    def __init__(self, config: ModelConfig) -> None:
+        sizes = config.routing
+        super().__init__(config, sizes.keys_per_tile, config.channels)
+        self.scattered = ScatteredKeys(config.lattice, sizes.keys_per_tile, sizes.cells)
+        self.encoder = Encoder(config, config.channels)
+        self.routing = Routing(
+            config.map_size,
+            sizes.key_widths,
+            sizes.position_width,
+            sizes.embedding,
+            sizes.sharpness,
+        )
+
+    def write(self, tiles: Tiles, images: Images, poses: Poses, worlds: Worlds) -> None:
+        nearby, places = self._in_view(poses)
+        amounts = self.routing.save(self.encoder(images), places)
+        used = np.zeros(nearby.tiles.shape[:2], bool)
+        np.put_along_axis(used, nearby.tile, True, 1)
+        slots = np.zeros(used.shape, np.int64)
+        slots[used] = tiles.touch(worlds[used.nonzero()[0]], nearby.tiles[used])
+        slots = np.take_along_axis(slots, nearby.tile, 1)
+        tiles.add_to_cells(self._index(slots), self._index(nearby.cell), amounts.flatten(0, 1))
+
+    def load(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Condition:
+        nearby, places = self._in_view(poses)
+        return Condition(self.routing.load(self._values(tiles, nearby, worlds), places))
+
+    def read(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Code:
+        """At each probe, the cells' values weighted by nearness; zero where none is near."""
+        centres = poses[:, None, :3, 3]
+        nearby, probes = (
+            self.scattered.nearest(centres[:, 0]),
+            probe_points(self.config.lattice, poses),
+        )
+        distances = torch.cdist(
+            self.tensor(probes.reshape(len(poses), -1, 3) - centres),
+            self.tensor(nearby.keys - centres),
+        )
+        weights = torch.exp(
+            -(distances / (1.5 * self.config.lattice.spacing)).square().clamp(max=30)
+        )
+        values = 4 * torch.sigmoid(self._values(tiles, nearby, worlds)) - 2
+        code = weights @ values / (weights.sum(-1, keepdim=True) + 0.05)
+        return code.unflatten(1, probes.shape[1:3])
+
+    def keys(self, tiles: Int[np.ndarray, "tile 2"]) -> Float[np.ndarray, "tile cell 3"]:
+        return self.scattered.of_tiles(tiles)
+
+    def _in_view(self, poses: Poses) -> tuple[Nearby, Float[Tensor, "view cell 3"]]:
+        """The cells that each view attends to, and their keys in its camera's frame."""
+        sizes, positions = self.config.routing, poses[:, :3, 3]
+        nearby = self.scattered.nearest(positions + sizes.ahead * poses[:, :3, 2])
+        offsets = (nearby.keys - positions[:, None]) * (1, 1, sizes.height_scale)
+        return nearby, self.tensor(offsets @ poses[:, :3, :3])
+
+    def _values(
+        self, tiles: Tiles, nearby: Nearby, worlds: Worlds
+    ) -> Float[Tensor, "view cell channel"]:
+        slots = np.take_along_axis(tiles.find(worlds[:, None], nearby.tiles), nearby.tile, 1)
+        return tiles.take_cells(slots, nearby.cell)
+
+    def _index(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array.ravel()).to(self.device)

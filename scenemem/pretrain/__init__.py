@@ -1,0 +1,1 @@
+"""Stage 1: train a scene model on posed images, and score it."""

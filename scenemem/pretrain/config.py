@@ -1,0 +1,53 @@
+"""Settings of a stage 1 run. A recipe, and a run's config.json, hold the same names."""
+
+from dataclasses import dataclass
+
+from scenemem.config import require_positive, require_within
+from scenemem.models.config import PRESETS as MODELS
+from scenemem.models.config import ModelConfig
+from scenemem.runs.config import RunConfig
+
+DEFAULT_MINUTES = 10.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainConfig(RunConfig):
+    """Train a scene model on posed images: for 10 minutes, unless a budget is given."""
+
+    data: str = "maze-mixed"
+    """An HDF5 dataset, or a simulated set: rfc, maze-local, maze-base, maze-large, maze-walk,
+    maze-mixed, rfc-walk or rfc-mixed."""
+    init: str | None = None
+    """Weights to start from: a run's folder, a file or a shipped name."""
+    scenes: int = 1
+    """Scenes in each process's step. Each fills two memories."""
+    context: tuple[int, int] | None = None
+    """Fewest and most views written to a memory. The default suits the data."""
+    queries: int = 8
+    """Views rendered from each memory."""
+    learning_rate: float = 3e-3
+    devices: int = 1
+    """Processes on each machine: one a GPU, or sharing the CPU's cores."""
+    nodes: int = 1
+    """Machines, started by SLURM or torchrun."""
+    workers: int = 0
+    """Extra processes that prepare batches; useful with a GPU."""
+    validate_every: int = 500
+    """Steps between scores on held-out scenes."""
+    model: ModelConfig = MODELS["smn"]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive(self, "learning_rate", "devices", "nodes", "validate_every")
+        require_within(self, 1, 4096, "scenes", "queries")
+        require_within(self, 0, 256, "workers")
+        if self.context and not 1 <= self.context[0] <= self.context[1] <= 4096:
+            raise ValueError(
+                f"context must be two rising numbers from 1 to 4096, not {self.context}"
+            )
+
+
+PRESETS = {
+    name: TrainConfig(model=model, learning_rate=5e-4 if name.endswith("-paper") else 3e-3)
+    for name, model in MODELS.items()
+}

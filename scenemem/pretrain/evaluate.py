@@ -1,0 +1,138 @@
+"""Score renders of views that the memory has not seen."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from jaxtyping import Float, UInt8
+from torch import Tensor
+from torchmetrics.functional.image import peak_signal_noise_ratio
+from torchmetrics.functional.image import structural_similarity_index_measure as ssim
+from tqdm import tqdm
+
+from scenemem import files, geometry
+from scenemem.data.sources import Trial, open_source
+from scenemem.models.base import SceneModel
+from scenemem.models.learner import negative_elbo
+from scenemem.models.pixels import to_signed
+from scenemem.statistics import summarise
+from scenemem.views import Views
+
+Pixels = UInt8[np.ndarray, "view height width 3"]
+
+SHIFT = 1000.0
+_CHUNK = 64
+
+
+def evaluate(
+    model: SceneModel,
+    data: files.PathLike,
+    context: int | None = None,
+    *,
+    move: bool = True,
+    context_curve: Sequence[int] = (),
+    noise_curve: Sequence[float] = (),
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Means over scenes, with standard errors, as docs/training.md describes."""
+    source = open_source(data)
+    if source.image_size != model.config.image_size:
+        raise ValueError(
+            f"{data}: its images are {source.image_size}, but the model takes {model.config.image_size}"
+        )
+    if min(context_curve, default=1) < 1 or not all(0 <= noise < np.inf for noise in noise_curve):
+        raise ValueError("curves need at least 1 context view, and noise that is 0 or more")
+
+    def trials(views: int | None) -> Iterable[Trial]:
+        scenes = tqdm(source.test(views), "scoring", unit=" scenes", leave=False, disable=None)
+        return moved(scenes, seed) if move and model.expands else scenes
+
+    result = score(model, trials(context), seed)
+    result["mean_image"] = summarise(
+        _image_scores(np.broadcast_to(model.mean_image.cpu(), queries.images.shape), queries.images)
+        for _, queries in source.test(context)
+    )
+    if context_curve:
+        # Every point has the same queries: those that follow the longest context.
+        result["context_curve"] = [
+            {"context": views} | score(model, _shortened(trials(max(context_curve)), views), seed)
+            for views in context_curve
+        ]
+    if noise_curve:
+        result["noise_curve"] = [
+            {"noise": noise} | score(model, _jittered(trials(context), noise, seed), seed)
+            for noise in noise_curve
+        ]
+    return result
+
+
+def predict(model: SceneModel, trial: Trial, generator: torch.Generator | None = None) -> Pixels:
+    memory = model.new_memory()
+    memory.write(trial.context.images, trial.context.poses)
+    return memory.render(trial.queries.poses, generator)
+
+
+def score(model: SceneModel, trials: Iterable[Trial], seed: int = 0) -> dict[str, Any]:
+    generator = torch.Generator(model.device).manual_seed(seed)
+    scenes = []
+    for trial in trials:
+        scenes.append(_image_scores(predict(model, trial, generator), trial.queries.images))
+        if model.config.decoder == "convdraw":
+            scenes[-1] |= _likelihood(model, trial, generator)
+    result = summarise(scenes) | {"scenes": len(scenes)}
+    if model.config.decoder == "convdraw":
+        result["pixel_std"] = model.config.convdraw.pixel_std[1]
+    return result
+
+
+def moved(trials: Iterable[Trial], seed: int = 0) -> Iterator[Trial]:
+    """Each scene turned by any angle and shifted by up to `SHIFT` along each ground axis."""
+    rng = np.random.default_rng(seed)
+    for context, queries in trials:
+        motion = geometry.random_ground_motion(rng, SHIFT)
+        yield Trial(context.moved(motion), queries.moved(motion))
+
+
+def _shortened(trials: Iterable[Trial], views: int) -> Iterator[Trial]:
+    return (Trial(context[:views], queries) for context, queries in trials)
+
+
+def _jittered(trials: Iterable[Trial], noise: float, seed: int) -> Iterator[Trial]:
+    """Gaussian errors in each context camera's x and y (units) and yaw (radians)."""
+    rng = np.random.default_rng([seed, 1])
+    for context, queries in trials:
+        errors = geometry.ground_motion(noise * rng.normal(size=(len(context), 3)))
+        poses = context.poses.copy()
+        poses[:, :3, :3] = errors[:, :3, :3] @ poses[:, :3, :3]
+        poses[:, :3, 3] += errors[:, :3, 3]
+        yield Trial(Views(context.images, poses), queries)
+
+
+def _image_scores(rendered: Pixels, true: Pixels) -> dict[str, float]:
+    """Each score is taken for every image, on 0..255, and then averaged."""
+    scores: dict[str, list[Float[Tensor, " view"]]] = defaultdict(list)
+    for start in range(0, len(true), _CHUNK):
+        a, b = (
+            torch.tensor(images[start : start + _CHUNK].astype(np.float32)).permute(0, 3, 1, 2)
+            for images in (rendered, true)
+        )
+        scores["rmse"].append((a - b).square().mean((1, 2, 3)).sqrt())
+        scores["mae"].append((a - b).abs().mean((1, 2, 3)))
+        psnr = peak_signal_noise_ratio(a, b, data_range=255.0, reduction="none", dim=(1, 2, 3))
+        scores["psnr"].append(psnr.clamp(max=100))  # An exact image would make the mean infinite.
+        scores["ssim"].append(torch.as_tensor(ssim(a, b, data_range=255.0, reduction="none")))
+    return {name: torch.hstack(parts).mean().item() for name, parts in scores.items()}
+
+
+@torch.no_grad()
+def _likelihood(model: SceneModel, trial: Trial, generator: torch.Generator) -> dict[str, float]:
+    tiles, (context, queries) = model.new_tiles(1), trial
+    model.write(
+        tiles, to_signed(context.images, model.device), context.poses, np.zeros(len(context), int)
+    )
+    target = to_signed(queries.images, model.device)
+    decoded, _ = model(tiles, queries.poses, np.zeros(len(queries), int), target, generator)
+    nats = negative_elbo(decoded.images, target, decoded.kl, model.config.convdraw.pixel_std[1])
+    return {"elbo_nats": -nats.mean().item(), "kl_nats": decoded.kl.mean().item()}

@@ -1,0 +1,1 @@
+"""What both training stages share: budgets, run folders, checkpoints and the trainer."""

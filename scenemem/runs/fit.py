@@ -1,0 +1,124 @@
+"""Run a Lightning module to the end of its budget, continuing from a checkpoint if there is one."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import llvmlite.binding
+import torch
+from lightning.pytorch import LightningDataModule, LightningModule, Trainer
+from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.strategies import DDPStrategy
+
+from scenemem.runs.budget import Budget
+from scenemem.runs.config import RunConfig, Stopped
+from scenemem.runs.folder import CHECKPOINT, LOGS, AtomicCheckpoints
+
+
+def make_trainer(
+    config: RunConfig,
+    budget: Budget,
+    folder: Path,
+    devices: int = 1,
+    nodes: int = 1,
+    validate_every: int | None = None,
+) -> Trainer:
+    cuda = config.accelerator != "cpu" and torch.cuda.is_available()
+    if config.accelerator == "cuda" and not cuda:
+        raise ValueError("--accelerator cuda was given, but torch finds no CUDA GPU")
+    if cuda and devices > torch.cuda.device_count():
+        raise ValueError(
+            f"--devices {devices} was given, but torch finds {torch.cuda.device_count()} GPUs"
+        )
+    precision = config.precision
+    if precision == "auto":
+        precision = "bf16-mixed" if _has_bf16(cuda) else "32-true"
+    # No buffer changes in training, so none needs to be sent at every step.
+    ddp = DDPStrategy(broadcast_buffers=False, gradient_as_bucket_view=True)
+    with _quiet_lightning():
+        return Trainer(
+            accelerator="cuda" if cuda else "cpu",
+            devices=devices,
+            num_nodes=nodes,
+            strategy=ddp if devices * nodes > 1 else "auto",
+            precision=precision,
+            max_epochs=-1,
+            val_check_interval=validate_every,
+            check_val_every_n_epoch=None if validate_every else 1,
+            num_sanity_val_steps=0,
+            callbacks=[budget],
+            plugins=[AtomicCheckpoints()],
+            default_root_dir=folder,
+            logger=TensorBoardLogger(folder, name=LOGS, version="", default_hp_metric=False),
+            log_every_n_steps=10,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            use_distributed_sampler=False,
+        )
+
+
+def fit(
+    trainer: Trainer,
+    module: LightningModule,
+    budget: Budget,
+    data: LightningDataModule | None = None,
+) -> None:
+    folder = Path(trainer.default_root_dir)
+    checkpoint = folder / CHECKPOINT if (folder / CHECKPOINT).exists() else None
+    if checkpoint:
+        state = AtomicCheckpoints().load_checkpoint(checkpoint)
+        if state["callbacks"][budget.state_key]["progress"] == 1:
+            budget.load_state_dict(state["callbacks"][budget.state_key])
+            module.load_state_dict(state["state_dict"])
+            return
+    threads = torch.get_num_threads()
+    torch.set_num_threads(budget.config.threads or max(1, threads // trainer.num_devices))
+    # Saturated sigmoids make denormal gradients, which are many times slower to compute with.
+    torch.set_flush_denormal(True)
+    try:
+        with _quiet_lightning():
+            trainer.fit(module, datamodule=data, ckpt_path=checkpoint, weights_only=True)
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
+    if budget.progress < 1:
+        raise Stopped(folder, budget.stop_signal)
+
+
+def clip_finite_gradients(module: LightningModule, max_norm: float) -> None:
+    """Clip, or stop before a bad step reaches the weights, and so any checkpoint."""
+    parameters = [parameter for parameter in module.parameters() if parameter.grad is not None]
+    if not torch.nn.utils.clip_grad_norm_(parameters, max_norm, foreach=True).isfinite():
+        metrics = module.trainer.callback_metrics.items()
+        bad = [f"{name} is {value}" for name, value in metrics if not value.isfinite()]
+        raise FloatingPointError(
+            f"training diverged at step {module.global_step + 1}: "
+            f"{', '.join(bad) or 'the gradient is not finite'}. Checkpoints up to here are sound; "
+            "try a lower --learning-rate"
+        )
+
+
+def _has_bf16(cuda: bool) -> bool:
+    if cuda:
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = llvmlite.binding.get_host_cpu_features()
+    return bool(features.get("avx512bf16") or features.get("amx-bf16"))
+
+
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
+    """Hide tips about choices that are deliberate here, such as having no loader workers."""
+    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")
+        try:
+            for logger in loggers:
+                logger.setLevel(logging.WARNING)
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)

@@ -1,0 +1,1 @@
+"""A procedural first-person simulator that needs no display or OpenGL."""

@@ -1,0 +1,53 @@
+"""The agent's body: a disc that turns, steps forward and slides along walls."""
+
+import math
+from enum import IntEnum
+from typing import Any
+
+import numba
+
+from scenemem.sim.layouts import FREE
+
+RADIUS = 0.15
+STEP = 0.2
+TURN = math.radians(20)
+
+
+class Action(IntEnum):
+    FORWARD = 0
+    LEFT = 1
+    RIGHT = 2
+    FORWARD_LEFT = 3
+    FORWARD_RIGHT = 4
+
+
+TURNS = (0, 1, -1, 1, -1)
+"""Each action's anticlockwise turns."""
+_STEPS = (1, 0, 0, 1, 1)
+
+
+@numba.njit(cache=True, nogil=True)
+def move(layouts: Any, poses: Any, actions: Any) -> None:
+    """Take one action in each world. `poses` (world, 3) changes in place."""
+    for world in range(len(poses)):
+        x, y, yaw = poses[world]
+        yaw = (yaw + TURN * TURNS[actions[world]] + math.pi) % math.tau - math.pi
+        # Half steps are shorter than the radius, so the centre never enters a wall.
+        for _ in range(2 * _STEPS[actions[world]]):
+            x, y = x + STEP / 2 * math.cos(yaw), y + STEP / 2 * math.sin(yaw)
+            x, y = _push_out(layouts[world], x, y)
+        poses[world] = x, y, yaw
+
+
+@numba.njit(inline="always")
+def _push_out(layout: Any, x: float, y: float) -> tuple[float, float]:
+    i, j = int(x), int(y)
+    beside, above = (i + 1 if x - i > 0.5 else i - 1), (j + 1 if y - j > 0.5 else j - 1)
+    # Faces come before the corner, or a seam between two tiles would catch the body.
+    for column, row in ((beside, j), (i, above), (beside, above)):
+        if layout[row, column] != FREE:
+            dx, dy = x - min(max(x, column), column + 1), y - min(max(y, row), row + 1)
+            distance = math.hypot(dx, dy)
+            if 0 < distance < RADIUS:
+                x, y = x + dx * (RADIUS / distance - 1), y + dy * (RADIUS / distance - 1)
+    return x, y

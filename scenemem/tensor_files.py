@@ -1,0 +1,60 @@
+"""Weights and memories as safetensors files, which hold no code, with a JSON header."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from torch import Tensor
+
+from scenemem import files
+
+WEIGHTS = "weights.safetensors"
+"""The name of a run's result within its folder."""
+SHIPPED = Path(__file__).parent / "weights"
+
+
+def digest(tensors: Mapping[str, Tensor]) -> str:
+    """A fingerprint of names and contents."""
+    total = hashlib.sha256()
+    for name, tensor in sorted(tensors.items()):
+        total.update(name.encode())
+        total.update(tensor.detach().cpu().contiguous().numpy().data)
+    return total.hexdigest()[:16]
+
+
+def write(path: files.PathLike, kind: str, tensors: Mapping[str, Tensor], **header: Any) -> None:
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    header |= files.stamp(kind) | {"checksum": digest(tensors)}
+    with files.atomic(path) as staged:
+        staged.write_bytes(safetensors.torch.save(tensors, {"scenemem": json.dumps(header)}))
+
+
+def read(path: files.PathLike, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    try:
+        with safetensors.safe_open(files.require_file(path), "pt") as file:
+            header = json.loads((file.metadata() or {}).get("scenemem", "{}"))
+            files.check_stamp(header, kind, path)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, json.JSONDecodeError) as error:
+        raise ValueError(f"{path}: cut, damaged or not a {kind} file ({error})") from error
+    if digest(tensors) != header.get("checksum"):
+        raise ValueError(f"{path}: damaged (its checksum does not match)")
+    return tensors, header
+
+
+def find_weights(weights: files.PathLike) -> Path:
+    """The file meant by a run's folder, a file's path or a shipped name."""
+    path = Path(weights)
+    if path.is_file():
+        return path
+    if (path / WEIGHTS).is_file():
+        return path / WEIGHTS
+    shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.safetensors"))}
+    if path.is_dir():
+        raise ValueError(f"{path}: no {WEIGHTS} here; has the run finished?")
+    if str(weights) in shipped:
+        return shipped[str(weights)]
+    raise ValueError(f"{path}: no such file, run folder or shipped name ({', '.join(shipped)})")

@@ -1,0 +1,1 @@
+"""Figures, the live panel and the demo's report. None needs a display."""

@@ -1,0 +1,68 @@
+"""The demo's report: one HTML file that needs nothing beside it."""
+
+import base64
+import io
+from itertools import islice
+from pathlib import Path
+
+import jinja2
+from matplotlib.figure import Figure
+
+from scenemem import files
+from scenemem.agents import weights
+from scenemem.agents.evaluate import evaluate_agent, evaluate_random_walk
+from scenemem.data.sources import open_source
+from scenemem.pretrain.evaluate import evaluate, predict
+from scenemem.runs.curves import read_curves
+from scenemem.statistics import with_error
+from scenemem.viz import figures, panel
+
+_SET = "maze-local"
+
+
+def write_report(folder: Path, model_budget: str, agent_budget: str, episodes: int) -> str:
+    """Score the runs in `folder`/model and `folder`/agent into report.html. Returns a summary."""
+    agent = weights.load(folder / "agent")
+    views = evaluate(agent.model, _SET)
+    balls = evaluate_agent(agent, episodes)
+    trials = list(islice(open_source(_SET).test(), 3))
+    renders = [{"rendered": predict(agent.model, trial)} for trial in trials]
+    first, *frames = panel.play(agent)
+    animation = io.BytesIO()
+    first.save(
+        animation, "webp", save_all=True, append_images=frames, duration=80, quality=80, method=0
+    )
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("scenemem.viz", "."), autoescape=True
+    )
+    page = templates.get_template("report.html").render(
+        with_error=with_error,
+        set=_SET,
+        views=views,
+        balls=balls,
+        random_walk=evaluate_random_walk(episodes),
+        model_budget=model_budget,
+        agent_budget=agent_budget,
+        animation=_data_uri(animation, "webp"),
+        comparison=_png(figures.comparison(trials, renders)),
+        curves=_png(
+            figures.learning_curves(read_curves(folder / "model"), read_curves(folder / "agent"))
+        ),
+    )
+    with files.atomic(folder / "report.html") as staged:
+        staged.write_text(page, "utf-8")
+    return (
+        f"RMSE {with_error(views, 'rmse')} on {_SET} (the mean image has "
+        f"{views['mean_image']['rmse']:.2f}); the agent takes {with_error(balls, 'return')} of 15 balls"
+    )
+
+
+def _png(figure: Figure) -> str:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=110)
+    return _data_uri(picture, "png")
+
+
+def _data_uri(picture: io.BytesIO, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(picture.getvalue()).decode()}"
