@@ -20,7 +20,7 @@ from scenemem.agents.rollout import Rollout
 from scenemem.agents.senses import NO_ACTION
 from scenemem.models.base import SceneModel
 from scenemem.runs.budget import Budget
-from scenemem.runs.fit import clip_finite_gradients
+from scenemem.runs.fit import clip_finite_gradients, logs_this_step
 from scenemem.sim.body import Action
 
 FIRST_TRAINING_SEED = 2**80
@@ -67,6 +67,7 @@ class DqnLearner(LightningModule):
             torch.default_generator.manual_seed(config.seed)
             self.online = QNetwork(tuple(code.shape))  # type: ignore[arg-type]
         self.target = copy.deepcopy(self.online).requires_grad_(False)
+        self._loss = torch.zeros(())
         self._returns: deque[float] = deque(maxlen=config.worlds)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -103,12 +104,13 @@ class DqnLearner(LightningModule):
             wanted = double_dqn_target(reward, discount, self.online(later), self.target(later))
         values = self.online(state).gather(1, action[:, None])[:, 0]
         loss = F.huber_loss(values, wanted)
-        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:
+        self._loss = loss.detach()
+        if logs_this_step(self):
             self._log(loss, values)
         return loss
 
     def on_before_optimizer_step(self, optimizer: Any) -> None:
-        clip_finite_gradients(self, max_norm=10.0)
+        clip_finite_gradients(self, self._loss, max_norm=10.0)
         for group in optimizer.param_groups:
             group["lr"] = self.config.learning_rate * min(1, 0.05 + 2 * (1 - self.budget.progress))
         if self.global_step % self.config.target_every == 0:

@@ -101,13 +101,18 @@ def _scatter(volume: Any, points: Any, upstream: Any, to_volume: Any, to_points:
         for a, wa, ga in ((a0, _ONE - fa, -sa), (a1, fa, sa)):
             if wa == 0:
                 continue
-            for b, wb, gb in ((b0, _ONE - fb, -sb), (b1, fb, sb)):
-                for c, wc, gc in ((c0, _ONE - fc, -sc), (c1, fc, sc)):
-                    weight, dot = wa * wb * wc, np.float32(0)
+            plane = along_b = along_c = np.float32(0)
+            for k in range(volume.shape[3]):
+                low_step = volume[a, b0, c1, k] - volume[a, b0, c0, k]
+                high_step = volume[a, b1, c1, k] - volume[a, b1, c0, k]
+                low = volume[a, b0, c0, k] + fc * low_step
+                rise = volume[a, b1, c0, k] + fc * high_step - low
+                plane += upstream[point, k] * (low + fb * rise)
+                along_b += upstream[point, k] * rise
+                along_c += upstream[point, k] * (low_step + fb * (high_step - low_step))
+            da, db, dc = da + ga * plane, db + wa * sb * along_b, dc + wa * sc * along_c
+            for b, wb in ((b0, wa * (_ONE - fb)), (b1, wa * fb)):
+                for c, weight in ((c0, wb * (_ONE - fc)), (c1, wb * fc)):
                     for k in range(volume.shape[3]):
                         to_volume[a, b, c, k] += weight * upstream[point, k]
-                        dot += volume[a, b, c, k] * upstream[point, k]
-                    da += ga * wb * wc * dot
-                    db += wa * gb * wc * dot
-                    dc += wa * wb * gc * dot
         to_points[0, point], to_points[1, point], to_points[2, point] = da, db, dc

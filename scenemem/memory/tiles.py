@@ -59,12 +59,12 @@ class Tiles:
         """The slots of tiles that are about to be added to; missing tiles are made, all zero."""
         slots = self.find(worlds, coordinates)
         missing = np.flatnonzero(slots == EMPTY)
-        self._reserve(len(missing))
-        for index in missing:
-            world, place = worlds[index], tuple(coordinates[index].tolist())
-            if place not in self._slots[world]:
-                self._slots[world][place] = self._unused.pop()
-            slots[index] = self._slots[world][place]
+        # Views overlap, so one new tile is often asked for many times.
+        new = np.column_stack([worlds, coordinates])[missing].tolist()
+        self._reserve(len(set(map(tuple, new))))
+        for index, (world, x, y) in zip(missing.tolist(), new, strict=True):
+            slot = self._slots[world].get((x, y)) or self._unused.pop()
+            slots[index] = self._slots[world][x, y] = slot
         self._owner[slots] = worlds
         self.cache.clear()
         self._stale.update(slots.tolist())

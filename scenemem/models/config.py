@@ -30,7 +30,7 @@ class UNetConfig:
 class RayConfig:
     """The ray controller of `smn`."""
 
-    fill: UNetConfig = UNetConfig((32, 64, 96), (1, 2, 2))
+    fill: UNetConfig = UNetConfig((32, 48, 64), (2, 3, 2))
     """The top-down network that fills in what was not seen."""
     field_channels: int = 16
     """Density and features that rays sample."""
@@ -94,10 +94,10 @@ class ModelConfig:
     """Height and width; training takes them from the data."""
     channels: int = 16
     """Values in a cell."""
-    encoder: UNetConfig = UNetConfig((24, 40, 64), (1, 1, 1))
+    encoder: UNetConfig = UNetConfig((24, 40, 48), (1, 1, 1))
     decoder: Literal["direct", "convdraw"] = "direct"
     """direct gives the expected image; convdraw draws samples."""
-    direct: UNetConfig = UNetConfig((24, 40, 64), (2, 1, 1))
+    direct: UNetConfig = UNetConfig((24, 32, 48), (2, 1, 1))
     convdraw: ConvDrawConfig = ConvDrawConfig()
     lattice: Lattice = field(default_factory=Lattice)
     ray: RayConfig = RayConfig()

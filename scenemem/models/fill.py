@@ -30,7 +30,7 @@ class Fill(nn.Module):
         with torch.no_grad():
             for parameter, outputs_are, inputs_are in self._symmetric():
                 # An average of eight draws is smaller than one by the root of eight.
-                parameter.copy_(symmetrise(parameter, outputs_are, inputs_are) * 8**0.5)
+                symmetrise(parameter.mul_(8**0.5), outputs_are, inputs_are)
             # Start by showing the stored colour wherever a surface was seen.
             weight, bias = self.cell_head.weight, self.cell_head.bias
             weight[:4], bias[:] = 0, 0
@@ -53,7 +53,7 @@ class Fill(nn.Module):
     def tie_gradients(self) -> None:
         for parameter, outputs_are, inputs_are in self._symmetric():
             if parameter.grad is not None:
-                parameter.grad.copy_(symmetrise(parameter.grad, outputs_are, inputs_are))
+                symmetrise(parameter.grad, outputs_are, inputs_are)
 
     def _symmetric(self) -> Iterator[tuple[nn.Parameter, Channels, Channels]]:
         yield from ((p, "groups", "plain") for p in (*self.stem.parameters(), self.summary.weight))

@@ -15,7 +15,7 @@ from scenemem.models.base import SceneModel
 from scenemem.models.config import PATCH
 from scenemem.models.muon import MuonAdamW
 from scenemem.models.pixels import SPAN, Images, to_signed
-from scenemem.runs.fit import clip_finite_gradients
+from scenemem.runs.fit import clip_finite_gradients, logs_this_step
 from scenemem.views import Batch
 
 _WARM_UP_STEPS = 30
@@ -59,23 +59,28 @@ class SceneLearner(LightningModule):
         )
         rmse = _rmse(decoded.images, target)
         if decoded.kl is None:
-            loss = rmse
-            self.log("train/rmse", rmse * (255 / SPAN), prog_bar=True)
+            loss, scalars = rmse, {"train/rmse": rmse * (255 / SPAN)}
         else:
             start, end = self.model.config.convdraw.pixel_std
             std = start + (end - start) * self.progress()
             nats = negative_elbo(decoded.images, target, decoded.kl, std).mean()
             # Scaled to a mean squared error, so that the gradient's size ignores the annealing.
             loss = nats * (2 * (SPAN * std) ** 2 / target[0].numel())
-            self.log("train/reconstruction_rmse", rmse * (255 / SPAN), prog_bar=True)
-            self.log_dict({"train/kl_nats": decoded.kl.mean(), "train/elbo_nats": -nats})
+            scalars = {
+                "train/reconstruction_rmse": rmse * (255 / SPAN),
+                "train/kl_nats": decoded.kl.mean(),
+                "train/elbo_nats": -nats,
+            }
         if condition.layers is not None:
             sketch = F.l1_loss(
                 condition.layers.sketch(), F.avg_pool2d(target, PATCH).permute(0, 2, 3, 1)
             )
             loss = loss + _SKETCH_WEIGHT * sketch
-            self.log("train/sketch_mae", sketch * (255 / SPAN))
-        self.log_dict(self.model.measures())
+            scalars["train/sketch_mae"] = sketch * (255 / SPAN)
+        if logs_this_step(self):
+            self.log_dict(scalars | self.model.measures() | {"train/learning_rate": self._rate()})
+            self.log("loss", loss, prog_bar=True, logger=False)
+        self._loss = loss.detach()
         return loss
 
     def validation_step(self, batch: Batch) -> None:
@@ -88,13 +93,16 @@ class SceneLearner(LightningModule):
 
     def on_before_optimizer_step(self, optimizer: Any) -> None:
         self.model.tie_gradients()
-        clip_finite_gradients(self, max_norm=1.0)
-        factor = min(
-            1, (self.global_step + 1) / _WARM_UP_STEPS, (1 - self.progress()) / _DECAY_SHARE
-        )
+        clip_finite_gradients(self, self._loss, max_norm=1.0)
         for group in optimizer.param_groups:
-            group["lr"] = self.learning_rate * factor
-        self.log("train/learning_rate", self.learning_rate * factor)
+            group["lr"] = self._rate()
+
+    def _rate(self) -> float:
+        warm_up, decay = (
+            (self.global_step + 1) / _WARM_UP_STEPS,
+            (1 - self.progress()) / _DECAY_SHARE,
+        )
+        return self.learning_rate * min(1, warm_up, decay)
 
     def _remember(self, batch: Batch) -> Tiles:
         tiles = self.model.new_tiles(batch.written_to.max() + 1)

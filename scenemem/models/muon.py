@@ -4,7 +4,7 @@
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -15,20 +15,27 @@ _MOMENTUM = 0.85  # Runs are a few thousand steps long; Muon's usual 0.95 lags t
 _NARROWEST = 16  # Layers with fewer outputs are heads, whose rows should not be equalised.
 
 
-def orthogonalise(matrices: Float[Tensor, "batch m n"]) -> Float[Tensor, "batch m n"]:
-    """Bring every singular value near 1 by Muon's quintic Newton-Schulz iteration."""
-    if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalise(matrices.mT).mT
-    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    # Iterating on the small Gram matrix touches the long side twice instead of ten times.
-    gram = x @ x.mT
-    identity = torch.eye(x.shape[1], device=x.device)
-    product = identity
-    for _ in range(5):
-        factor = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315) + 3.4445 * identity
-        product = factor @ product
-        gram = factor @ gram @ factor
-    return product @ x
+def orthogonalise(matrices: Sequence[Float[Tensor, "_m _n"]]) -> list[Float[Tensor, "_m _n"]]:
+    """Bring every singular value near 1 by Muon's quintic Newton-Schulz iteration.
+
+    It runs on the small Gram matrices, all of one size at once, and so touches each matrix twice.
+    """
+    results = list(matrices)
+    by_size = defaultdict(list)
+    for index, matrix in enumerate(matrices):
+        tall = matrix.shape[0] > matrix.shape[1]
+        by_size[min(matrix.shape)].append((index, tall, matrix.T if tall else matrix))
+    for size, members in by_size.items():
+        gram = torch.stack([wide @ wide.T for _, _, wide in members])
+        identity = torch.eye(size, device=gram.device)
+        scale = (gram.diagonal(dim1=1, dim2=2).sum(1) + 1e-24).rsqrt()[:, None, None]
+        gram, product = gram * scale * scale, identity * scale
+        for _ in range(5):
+            factor = torch.baddbmm(3.4445 * identity - 4.775 * gram, gram, gram, alpha=2.0315)
+            product, gram = factor.bmm(product), factor.bmm(gram).bmm(factor)
+        for (index, tall, wide), whitening in zip(members, product, strict=True):
+            results[index] = wide.T @ whitening.T if tall else whitening @ wide
+    return results
 
 
 class MuonAdamW(torch.optim.AdamW):
@@ -47,23 +54,22 @@ class MuonAdamW(torch.optim.AdamW):
         with torch.enable_grad():
             loss = closure() if closure else None
         group = self.param_groups[0]
-        alike = defaultdict(list)
-        for weight in group["params"]:
-            if weight.grad is None:
-                continue
+        weights = [weight for weight in group["params"] if weight.grad is not None]
+        updates = []
+        for weight in weights:
             state = self.state[weight]
             if not state:
                 state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
             state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
-            update = weight.grad.lerp_(state["momentum"], _MOMENTUM)
-            alike[weight.shape].append((weight, update.movedim(1, -1).flatten(1)))
+            # In channels-last order, flattening copies nothing.
+            updates.append(
+                weight.grad.lerp_(state["momentum"], _MOMENTUM).movedim(1, -1).flatten(1)
+            )
             weight.grad = None  # AdamW skips it.
-        for pairs in alike.values():
-            updates = orthogonalise(torch.stack([update for _, update in pairs]))
-            size = 0.2 * max(updates.shape[1:]) ** 0.5
-            for (weight, _), update in zip(pairs, updates, strict=True):
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                target = weight.movedim(1, -1)
-                target.add_(update.reshape(target.shape), alpha=-group["lr"] * size)
+        for weight, update in zip(weights, orthogonalise(updates), strict=True):
+            target = weight.mul_(1 - group["lr"] * group["weight_decay"]).movedim(1, -1)
+            target.add_(
+                update.view(target.shape), alpha=-group["lr"] * 0.2 * max(update.shape) ** 0.5
+            )
         super().step()
         return loss

@@ -6,16 +6,29 @@ permutes each group. Plain convolutions do that if their weights are symmetric; 
 every gradient is. Training thus learns from eight copies of each scene at the price of one.
 """
 
+from functools import cache
 from typing import Literal
 
+import torch
 from torch import Tensor
 
 Channels = Literal["plain", "groups", "patch"]
-"""How an axis answers a symmetry: not at all, in groups of eight, or as the cells of a 2x2 patch."""
+"""How an axis answers a symmetry: not at all, in groups of eight, or as a 2x2 patch's cells."""
 
 
-def symmetrise(weight: Tensor, outputs: Channels, inputs: Channels) -> Tensor:
-    """Average a bias, a matrix or a convolution's kernel over the eight symmetries."""
+def symmetrise(weight: Tensor, outputs: Channels, inputs: Channels) -> None:
+    """Average a bias, a matrix or a convolution's kernel over the eight symmetries, in place."""
+    orbit, share = _orbits(weight.shape, outputs, inputs, weight.device)
+    rows = weight.movedim(1, -1) if weight.ndim > 1 else weight
+    means = torch.zeros_like(share).scatter_add_(0, orbit, rows.flatten()).mul_(share)
+    rows.copy_(means.index_select(0, orbit).view(rows.shape))
+
+
+@cache
+def _orbits(
+    shape: torch.Size, outputs: Channels, inputs: Channels, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """Each entry's set of entries that must be equal, channels last; and 1 over each set's size."""
 
     def apply(tensor: Tensor, turns: int) -> Tensor:
         """Turn by quarter turns; with none, reflect."""
@@ -30,9 +43,12 @@ def symmetrise(weight: Tensor, outputs: Channels, inputs: Channels) -> Tensor:
                 )
         return _move(tensor, 2, turns) if tensor.ndim == 4 else tensor
 
+    names = torch.arange(shape.numel(), device=device).view(shape)
     for turns in (0, 1, 2):
-        weight = weight + apply(weight, turns)
-    return weight / 8
+        names = torch.minimum(names, apply(names, turns))
+    names = names.movedim(1, -1) if names.ndim > 1 else names
+    _, orbit, sizes = names.flatten().unique(return_inverse=True, return_counts=True)
+    return orbit, 1 / sizes
 
 
 def _move(tensor: Tensor, axis: int, turns: int) -> Tensor:

@@ -19,7 +19,7 @@ class TrainConfig(RunConfig):
     maze-mixed, rfc-walk or rfc-mixed."""
     init: str | None = None
     """Weights to start from: a run's folder, a file or a shipped name."""
-    scenes: int = 1
+    scenes: int = 2
     """Scenes in each process's step. Each fills two memories."""
     context: tuple[int, int] | None = None
     """Fewest and most views written to a memory. The default suits the data."""

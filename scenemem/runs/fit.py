@@ -88,16 +88,19 @@ def fit(
         raise Stopped(folder, budget.stop_signal)
 
 
-def clip_finite_gradients(module: LightningModule, max_norm: float) -> None:
+def logs_this_step(module: LightningModule) -> bool:
+    """Logging costs milliseconds, even on the steps that Lightning then throws away."""
+    return (module.global_step + 1) % module.trainer.log_every_n_steps == 0
+
+
+def clip_finite_gradients(module: LightningModule, loss: torch.Tensor, max_norm: float) -> None:
     """Clip, or stop before a bad step reaches the weights, and so any checkpoint."""
     parameters = [parameter for parameter in module.parameters() if parameter.grad is not None]
-    if not torch.nn.utils.clip_grad_norm_(parameters, max_norm, foreach=True).isfinite():
-        metrics = module.trainer.callback_metrics.items()
-        bad = [f"{name} is {value}" for name, value in metrics if not value.isfinite()]
+    norm = torch.nn.utils.clip_grad_norm_(parameters, max_norm, foreach=True)
+    if not norm.isfinite():
         raise FloatingPointError(
-            f"training diverged at step {module.global_step + 1}: "
-            f"{', '.join(bad) or 'the gradient is not finite'}. Checkpoints up to here are sound; "
-            "try a lower --learning-rate"
+            f"training diverged at step {module.global_step + 1}: the loss is {loss:.3g} and its "
+            f"gradient's norm {norm:.3g}. The last checkpoint is kept; try a lower --learning-rate"
         )
 
 
