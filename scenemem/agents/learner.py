@@ -3,6 +3,7 @@
 import copy
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from statistics import fmean
 from typing import Any
@@ -82,15 +83,29 @@ class DqnLearner(LightningModule):
         seed = FIRST_TRAINING_SEED + position * config.worlds
         self.rollout = Rollout(self._frozen[0].to(self.device), config.worlds, seed)
         self.replay = Replay(config.replay, self.rollout.state, config.horizon, config.discount)
+        self._player = ThreadPoolExecutor(1)
         self._generator = torch.Generator().manual_seed(hash(position))
 
     def on_train_batch_start(self, *args: Any) -> None:
-        epsilon = max(EPSILON, 1 - (1 - EPSILON) * self.budget.progress / self.config.exploration)
-        step = self.rollout.step(self.rollout.choose(self.online, epsilon))
+        """The worlds and their memories step in a second thread while this one learns.
+
+        That thread touches neither the networks nor replay, so runs still repeat exactly.
+        """
+        self._epsilon = max(
+            EPSILON, 1 - (1 - EPSILON) * self.budget.progress / self.config.exploration
+        )
+        actions = self.rollout.choose(self.online, self._epsilon)
+        self._playing = self._player.submit(self.rollout.step, actions)
+
+    def on_train_batch_end(self, *args: Any) -> None:
+        step = self._playing.result()
         curiosity = (self.config.curiosity * step.gain).clamp(0, self.config.curiosity_cap)
         self.replay.add(step._replace(reward=step.reward + curiosity))
         self._returns.extend(self.rollout.returns[self.rollout.ended])
-        self._played = {"play/epsilon": epsilon, "play/curiosity": curiosity.mean().item()}
+        self._curiosity = curiosity.mean()
+
+    def on_train_end(self) -> None:
+        self._player.shutdown()
 
     def training_step(self, _: int) -> Tensor | None:
         if not self.replay.ready:
@@ -123,7 +138,7 @@ class DqnLearner(LightningModule):
             "train/td_loss": loss,
             "train/q": values.mean(),
         }
-        self.log_dict(scalars | self._played, batch_size=1)
-        self.log("steps/s", self.budget.steps / max(self.budget.seconds, 1e-3), prog_bar=True)
+        self.log_dict(scalars | {"play/epsilon": self._epsilon, "play/curiosity": self._curiosity})
+        self.log("steps_a_second", self.budget.steps / self.budget.seconds, prog_bar=True)
         if self._returns:
             self.log("play/return", fmean(self._returns), prog_bar=True)

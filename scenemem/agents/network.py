@@ -60,6 +60,7 @@ class QNetwork(nn.Module):
         self.join = nn.Linear(32 * 4 * 4 + _HEADS * _TOKEN_WIDTH, _WIDTH)
         self.last_action = nn.Embedding(NO_ACTION + 1, _WIDTH)
         nn.init.normal_(self.last_action.weight, std=0.05)
+        self.moved = nn.Parameter(0.2 * torch.randn(_WIDTH))
         self.body = nn.Sequential(
             nn.LayerNorm(_WIDTH),
             nn.ReLU(),
@@ -74,10 +75,12 @@ class QNetwork(nn.Module):
         return self.head.weight.device
 
     def forward(self, state: State) -> Float[Tensor, "batch action"]:
-        image = state.image.float().mul_(1 / 64).sub_(2).permute(0, 3, 1, 2)
+        image = state.image.float().mul_(1 / 128).sub_(0.8).permute(0, 3, 1, 2)
         seen = self.sight(image).permute(0, 2, 3, 1).flatten(1)
         joined = self.join(torch.cat([seen, self.attention(state.code)], 1))
-        hidden = self.body(joined + self.last_action(state.last_action))
+        hidden = self.body(
+            joined + self.last_action(state.last_action) + state.moved[:, None] * self.moved
+        )
         # Advantages are small beside values, and bf16 would round them away.
         with torch.autocast(hidden.device.type, enabled=False):
             value, advantages = self.head(hidden.float()).split([1, len(Action)], 1)

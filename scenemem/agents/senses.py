@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int, Int8, UInt8
 from torch import Tensor
 
 from scenemem.models.base import SceneModel
-from scenemem.sim.body import Action
+from scenemem.sim.body import STEP, Action
 
 GLIMPSE = 32
 NO_ACTION = len(Action)
@@ -21,6 +21,8 @@ class State(NamedTuple):
     image: UInt8[Tensor, "*batch 32 32 3"]
     code: Int8[Tensor, "*batch row column channel"]
     last_action: Int[Tensor, "*batch"]
+    moved: Float[Tensor, "*batch"]
+    """How far that action took the agent, in full steps: less than 1 against a wall."""
 
     def to(self, device: torch.device) -> "State":
         return State(*(part.to(device) for part in self))
@@ -31,6 +33,7 @@ class Senses:
 
     def __init__(self, model: SceneModel, worlds: int) -> None:
         self.memory = model.new_memory(batch=worlds)
+        self._places = np.zeros((worlds, 2), np.float32)
 
     def observe(
         self,
@@ -46,7 +49,9 @@ class Senses:
         self.memory.reset(first)
         gain = self.memory.write(images, poses).cpu()
         # tanh fits any model's features into a byte, and is finest near zero.
-        code = self.memory.read(poses).mul_(0.5).tanh_().mul_(127).round_().to("cpu", torch.int8)
+        code = self.memory.read(poses).tanh_().mul_(127).round_().to("cpu", torch.int8)
         small = F.interpolate(images.permute(0, 3, 1, 2), GLIMPSE, mode="bilinear", antialias=True)
         last_action = torch.from_numpy(np.where(first, NO_ACTION, actions))
-        return State(small.permute(0, 2, 3, 1), code, last_action), gain
+        before, self._places = self._places, observation["pose"][:, :2]
+        moved = torch.from_numpy(np.hypot(*(self._places - before).T) / STEP * ~first)
+        return State(small.permute(0, 2, 3, 1), code, last_action, moved), gain

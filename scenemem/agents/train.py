@@ -24,7 +24,7 @@ def train_agent(config: AgentConfig, out: files.PathLike) -> Budget:
     learner = DqnLearner(model, config, budget)
     trainer = make_trainer(config, budget, out)
     with folder.claim(out, config, {"model": tensor_files.digest(model.state_dict())}):
-        fit(trainer, learner, budget)
+        fit(trainer, learner, budget, lanes=2)
         weights.save(
             weights.Agent(learner.online, model), out, steps=budget.steps, seconds=budget.seconds
         )

@@ -16,6 +16,9 @@ class Perceptron(nn.Module):
         super().__init__()
         self.hidden = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(widths[:-1]))
         self.head = nn.Linear(*widths[-2:])
+        # torch's default start is so small that the layers act as one linear map for a long time.
+        for layer in self.hidden:
+            nn.init.kaiming_normal_(layer.weight)  # type: ignore[arg-type]
 
     def forward(self, x: Float[Tensor, "*batch input"]) -> Float[Tensor, "*batch output"]:
         for layer in self.hidden:

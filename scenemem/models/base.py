@@ -29,6 +29,8 @@ class SceneModel(nn.Module, ABC):
 
     expands: ClassVar[bool] = False
     """Whether it has cells in the world, and so works wherever the scene lies."""
+    sketches: ClassVar[bool] = True
+    """Whether colours pass from the encoder to the decoder's input, where training checks them."""
 
     eye_height: Tensor
     centre: Tensor

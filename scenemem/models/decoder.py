@@ -20,14 +20,17 @@ class Layers(NamedTuple):
     sky: Float[Tensor, "view 1 1 3"]
     sky_share: Float[Tensor, "view row column 1"]
 
-    def sketch(self) -> Float[Tensor, "view row column 3"]:
-        return self.surfaces + self.sky_share * self.sky
-
 
 class Condition(NamedTuple):
     features: Float[Tensor, "view channel row column"]
     summary: Float[Tensor, "view summary"] | None = None
     layers: Layers | None = None
+
+    def sketch(self) -> Float[Tensor, "view row column 3"]:
+        """The picture at the feature map's resolution, before any decoder."""
+        if self.layers is None:
+            return self.features[:, :3].permute(0, 2, 3, 1)
+        return self.layers.surfaces + self.layers.sky_share * self.layers.sky
 
 
 class Decoded(NamedTuple):

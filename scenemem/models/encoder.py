@@ -1,5 +1,7 @@
 """The image encoder that every model uses."""
 
+import torch
+import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
@@ -23,13 +25,16 @@ class PixelEmbedding(nn.Module):
 
 
 class Encoder(nn.Module):
+    """The first three outputs are each patch's mean colour, so a memory is of use from step one."""
+
     def __init__(self, config: ModelConfig, outputs: int) -> None:
         super().__init__()
         width = config.encoder.widths[0]
         self.stem = nn.Conv2d(3, width, PATCH, PATCH)
         self.position = PixelEmbedding(config.map_size, width)
         self.body = UNet(config.encoder)
-        self.head = nn.Conv2d(width, outputs, 1)
+        self.head = nn.Conv2d(width, outputs - 3, 1)
 
     def forward(self, images: Images) -> Float[Tensor, "view output row column"]:
-        return self.head(self.body(self.stem(images) + self.position()))
+        learned = self.head(self.body(self.stem(images) + self.position())).float()
+        return torch.cat([F.avg_pool2d(images, PATCH), learned], 1)

@@ -38,7 +38,8 @@ class Tower(nn.Module):
         self, features: Float[Tensor, "view channel row column"], poses: Float[Tensor, "view 7"]
     ) -> Maps:
         scale, shift = self.pose(poses)[..., None, None].chunk(2, 1)
-        return self.head(self.body(self.stem(features) * (1 + scale) + shift)).permute(0, 2, 3, 1)
+        joined = self.head(self.body(self.stem(features) * (1 + scale) + shift))
+        return (features + joined).permute(0, 2, 3, 1)
 
 
 def _to_condition(sums: Maps) -> Float[Tensor, "view channel row column"]:
@@ -47,6 +48,8 @@ def _to_condition(sums: Maps) -> Float[Tensor, "view channel row column"]:
 
 
 class Gqn(SceneModel):
+    sketches = False
+
     def __init__(self, config: ModelConfig) -> None:
         rows, columns = config.map_size
         super().__init__(config, rows * columns, config.channels, _POSE_WIDTH)
@@ -71,6 +74,8 @@ class NearestGqn(SceneModel):
 
     A tile's last two cells hold its pose, as float32 and the remainder that float32 drops.
     """
+
+    sketches = False
 
     def __init__(self, config: ModelConfig) -> None:
         rows, columns = config.map_size

@@ -71,10 +71,8 @@ class SceneLearner(LightningModule):
                 "train/kl_nats": decoded.kl.mean(),
                 "train/elbo_nats": -nats,
             }
-        if condition.layers is not None:
-            sketch = F.l1_loss(
-                condition.layers.sketch(), F.avg_pool2d(target, PATCH).permute(0, 2, 3, 1)
-            )
+        if self.model.sketches:
+            sketch = F.l1_loss(condition.sketch(), F.avg_pool2d(target, PATCH).permute(0, 2, 3, 1))
             loss = loss + _SKETCH_WEIGHT * sketch
             scalars["train/sketch_mae"] = sketch * (255 / SPAN)
         if logs_this_step(self):

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float, Int
 from torch import Tensor
 
@@ -19,7 +18,7 @@ from scenemem.memory.ray import FREE, HIT, Field, RayController, normalise
 from scenemem.memory.tiles import Tiles
 from scenemem.memory.windows import Windows, own_windows, shared_windows
 from scenemem.models.base import Code, SceneModel, Worlds
-from scenemem.models.config import PATCH, ModelConfig
+from scenemem.models.config import ModelConfig
 from scenemem.models.decoder import Condition, Layers
 from scenemem.models.encoder import Encoder
 from scenemem.models.fill import Fill
@@ -27,6 +26,7 @@ from scenemem.models.pixels import Images
 
 _COLOUR, _SKY = slice(0, 3), slice(3, 6)
 _TYPICAL_LOG_DEPTH = 1.7  # In cells.
+_HALF_SEEN = 2.0  # The evidence at which a cell reads at half strength.
 
 
 class Surroundings(NamedTuple):
@@ -45,14 +45,15 @@ class RaySmn(SceneModel):
         super().__init__(
             config, len(lattice.offsets), ray.field_channels + 3, summary, layered=True
         )
-        self.encoder = Encoder(config, outputs=config.channels - 8 + 3)
+        # Colour and learned features, then three numbers: depth, its sureness, and skyness.
+        self.encoder = Encoder(config, outputs=config.channels - 5 + 3)
         self.controller = RayController(lattice, config.map_size, ray.samples, ray.initial_fov)
         self.fill = Fill(config, summary)
 
     def write(self, tiles: Tiles, images: Images, poses: Poses, worlds: Worlds) -> None:
-        outputs = self.encoder(images).float().permute(0, 2, 3, 1)
-        features, depth, sureness, skyness = outputs.split([outputs.shape[-1] - 3, 1, 1, 1], -1)
-        colour = F.avg_pool2d(images, PATCH).permute(0, 2, 3, 1)
+        outputs = self.encoder(images).permute(0, 2, 3, 1)
+        sizes = 3, outputs.shape[-1] - 6, 1, 1, 1
+        colour, features, depth, sureness, skyness = outputs.split(sizes, -1)
         # No cell lies in the sky, so its colour travels with the surfaces: a learned mean of
         # the image, which starts out favouring the top.
         attention = (skyness.flatten(1) - 4 * self.controller.pixels[1]).softmax(1)
@@ -84,7 +85,10 @@ class RaySmn(SceneModel):
         )
 
     def read(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Code:
-        """The normalised cell at each probe, with all its channels and nothing filled in."""
+        """The cell at each probe, with all its channels and nothing filled in.
+
+        It is divided by all its evidence, so features fade where the cell is empty or barely seen.
+        """
         lattice = self.config.lattice
         columns = np.floor(probe_points(lattice, poses)[..., :2] / lattice.spacing).astype(np.int64)
         around = lattice.tile_of(poses[:, :3, 3])[:, None] + lattice.neighbourhood
@@ -92,9 +96,8 @@ class RaySmn(SceneModel):
         tile, cell = (columns // SIDE - low).clip(0, side - 1), columns % SIDE
         slots = tiles.find(worlds[:, None], around)
         slots = slots[np.arange(len(poses))[:, None, None], tile[..., 0] * side + tile[..., 1]]
-        return normalise(
-            tiles.take_cells(slots, (cell[..., 0] * SIDE + cell[..., 1]) * lattice.levels + 1)
-        )
+        values = tiles.take_cells(slots, (cell[..., 0] * SIDE + cell[..., 1]) * lattice.levels + 1)
+        return values * (1 / (self.evidence(values)[..., None] + _HALF_SEEN))
 
     def keys(self, tiles: Int[np.ndarray, "tile 2"]) -> Float[np.ndarray, "tile cell 3"]:
         return self.config.lattice.corner_of(tiles)[:, None] + self.config.lattice.offsets

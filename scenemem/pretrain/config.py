@@ -1,6 +1,6 @@
 """Settings of a stage 1 run. A recipe, and a run's config.json, hold the same names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scenemem.config import require_positive, require_within
 from scenemem.models.config import PRESETS as MODELS
@@ -47,7 +47,11 @@ class TrainConfig(RunConfig):
             )
 
 
+# Routing attention saturates at the ray controller's rate, and gains more from steps than scenes.
+_BASELINE = TrainConfig(scenes=1, learning_rate=2e-3)
+_PAPER = TrainConfig(scenes=16, context=(1, 7), queries=1, learning_rate=5e-4)
+
 PRESETS = {
-    name: TrainConfig(model=model, learning_rate=5e-4 if name.endswith("-paper") else 3e-3)
+    name: replace(_PAPER if name.endswith("-paper") else _BASELINE, model=model)
     for name, model in MODELS.items()
-}
+} | {"smn": TrainConfig()}

@@ -65,7 +65,9 @@ def fit(
     module: LightningModule,
     budget: Budget,
     data: LightningDataModule | None = None,
+    lanes: int = 1,
 ) -> None:
+    """`lanes` is how many threads of each process compute at once, and so share its cores."""
     folder = Path(trainer.default_root_dir)
     checkpoint = folder / CHECKPOINT if (folder / CHECKPOINT).exists() else None
     if checkpoint:
@@ -75,7 +77,7 @@ def fit(
             module.load_state_dict(state["state_dict"])
             return
     threads = torch.get_num_threads()
-    torch.set_num_threads(budget.config.threads or max(1, threads // trainer.num_devices))
+    torch.set_num_threads(budget.config.threads or max(1, threads // (trainer.num_devices * lanes)))
     # Saturated sigmoids make denormal gradients, which are many times slower to compute with.
     torch.set_flush_denormal(True)
     try:

@@ -1,0 +1,56 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import scenemem
+from scenemem.cli.main import main
+from scenemem.data.streams import Split, stream
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def model():
+    return scenemem.load("smn-maze")
+
+
+@pytest.fixture(scope="session")
+def scene():
+    return next(stream("maze-local", Split.TEST, 1, views=24))
+
+
+@pytest.fixture(scope="session")
+def samples():
+    if "SCENEMEM_SAMPLES" not in os.environ:
+        pytest.skip("SCENEMEM_SAMPLES does not name a folder of other programs' files")
+    return Path(os.environ["SCENEMEM_SAMPLES"])
+
+
+@pytest.fixture
+def run(capsys):
+    """Run a command, and give its standard output."""
+
+    def run(*arguments):
+        main([str(argument) for argument in arguments])
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def refused(run, capsys):
+    """Run a command that must fail with one line, and give that line."""
+
+    def refused(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            run(*arguments)
+        out, error = capsys.readouterr()
+        assert stop.value.code not in (0, None)
+        assert out == ""
+        assert error.count("\n") == 1
+        return error
+
+    return refused

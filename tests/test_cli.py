@@ -1,0 +1,111 @@
+import base64
+import io
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from scenemem.cli import recipes
+from scenemem.cli.main import COMMANDS
+from scenemem.data.store import SceneFile, write_dataset
+from scenemem.pretrain.config import PRESETS
+from scenemem.views import Views
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_help_needs_no_torch():
+    script = f"""
+import contextlib, sys
+from scenemem.cli.main import main
+for command in {list(COMMANDS)}:
+    with contextlib.suppress(SystemExit):
+        main([command, "--help"])
+assert "torch" not in sys.modules
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert done.stdout.count("usage: scenemem") == len(COMMANDS)
+
+
+def test_the_readmes_python_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL
+    )
+    names = {}
+    exec(example, names)
+    assert names["image"].shape == (64, 64, 3)
+    assert names["memory"].entropy() < 0
+
+
+@pytest.mark.parametrize("recipe", sorted(ROOT.glob("train/*.json")), ids=lambda path: path.name)
+def test_training_recipes_run(recipe, tmp_path, run):
+    assert "2 steps" in run("train", recipe, "--steps", 2, "--devices", 1, "--out", tmp_path)
+
+
+@pytest.mark.parametrize("recipe", sorted(ROOT.glob("datasets/*.json")), ids=lambda path: path.name)
+def test_dataset_recipes_run(recipe, tmp_path, run):
+    run("generate", recipe, "--scenes", 2, "--out", tmp_path / "data.h5")
+    assert len(SceneFile(tmp_path / "data.h5")) == 2
+
+
+def test_flags_override_a_recipe_which_overrides_its_preset(tmp_path):
+    recipe = tmp_path / "recipe.json"
+    text = '{"preset": "gqn",\r\n "steps": 7, "seed": 3, "model": {"lattice": {"reach": 5}}}\r\n'
+    recipe.write_text(text, "utf-8-sig")
+    config, _ = recipes.parse("train", PRESETS, [str(recipe), "--minutes", "2", "--out", "x"], "")
+    assert (config.model.kind, config.model.lattice.reach) == ("gqn", 5)
+    assert (config.minutes, config.steps, config.seed) == (2, None, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"stpes": 3}', "unknown setting 'stpes'"),
+        ('{"steps": "3"}', "steps must be"),
+        ('{"model": {"channels": true}}', "model.channels must be int"),
+        ('{"steps": 3,}', "not valid JSON"),
+        ('{"preset": "nerf"}', "is none of"),
+        ('{"minutes": NaN}', "above 0"),
+    ],
+)
+def test_a_bad_recipe_is_refused_with_its_cause(tmp_path, refused, text, cause):
+    (tmp_path / "recipe.json").write_text(text)
+    assert cause in refused("train", tmp_path / "recipe.json", "--out", tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_bad_data_and_weights_get_one_line_and_leave_no_output(tmp_path, refused, scene):
+    data, out = tmp_path / "data.h5", tmp_path / "run"
+    assert "no such file or set" in refused("train", "smn", "--data", data, "--out", out)
+    assert "no such file" in refused("evaluate", out, "--data", "rfc")
+    assert "no such file" in refused("train-agent", "smn-dqn-ent", "--model", data, "--out", out)
+    write_dataset(data, [Views(scene.images[:, :30], scene.poses)])
+    assert "multiples of 16" in refused("train", "smn", "--data", data, "--out", out)
+    assert "model takes (64, 64)" in refused("evaluate", "smn-maze", "--data", data)
+    high = scene.poses.copy()
+    high[:, 2, 3] = 9
+    write_dataset(data, [Views(scene.images, high)], overwrite=True)
+    assert "height 9" in refused("train", "smn", "--data", data, "--out", out)
+    assert "cannot give 24" in refused("evaluate", "smn-maze", "--data", data, "--context", 24)
+    (tmp_path / "part.h5").write_bytes(data.read_bytes()[:5000])
+    assert "part.h5: cut" in refused("train", "smn", "--data", tmp_path / "part.h5", "--out", out)
+    assert not out.exists()
+
+
+def test_the_demo_writes_a_report_that_stands_alone(tmp_path, run):
+    brief = "--model-minutes", 0.03, "--agent-minutes", 0.02, "--episodes", 2
+    summary = run("demo", *brief, "--out", tmp_path)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert re.search(r"RMSE ([\d.]+ ± [\d.]+)", summary)[1] in page
+    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
+    pictures = [
+        Image.open(io.BytesIO(base64.b64decode(each.split("base64,")[1]))) for each in sources
+    ]
+    assert [picture.format for picture in pictures] == ["WEBP", "PNG", "PNG"]
+    assert pictures[0].n_frames > 100
