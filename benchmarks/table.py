@@ -44,7 +44,7 @@ def run(out: Path, name: str, data: str, minutes: float, threads: int) -> dict[s
     }
 
 
-def main(out: Path, minutes: float = 2, jobs: int = 2, threads: int = 1) -> None:
+def main(out: Path, minutes: float = 1, jobs: int = 2, threads: int = 1) -> None:
     """Write table.md, scores.json and comparison.png.
 
     Args:

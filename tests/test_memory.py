@@ -129,10 +129,10 @@ def test_the_read_shows_a_wall_ahead_and_nothing_behind(model):
     memory = model.new_memory()
     memory.write(renderer.render(room, pose[None])[0], pose)
     code = memory.read(pose)
-    assert code.shape == (10, 24, 16)
+    assert code.shape == (10, 24, 17)
     radii = np.geomspace(0.375, 6, 10)
-    assert radii[code[:, 12, -2].argmax()] == pytest.approx(1.5, rel=0.4)
-    assert code[0, 12, -1] > 0.25
+    assert radii[code[:, 12, 14].argmax()] == pytest.approx(1.5, rel=0.4)
+    assert code[0, 12, 15] > 0.25
     assert not code[2:, :4].any()
     turned = memory.read(pose + np.array([0, 0, np.pi / 2]))
     np.testing.assert_allclose(turned, np.roll(code, -6, axis=1))

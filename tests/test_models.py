@@ -9,6 +9,7 @@ from torch.distributions import Normal
 
 from scenemem import geometry
 from scenemem.memory.routing import Routing
+from scenemem.memory.routing_config import RoutingConfig
 from scenemem.memory.scattered_keys import ScatteredKeys
 from scenemem.models import weights
 from scenemem.models.config import PRESETS
@@ -136,7 +137,8 @@ def test_the_elbo_is_in_nats_an_image_on_pixels_from_0_to_1():
 
 def test_routing_follows_the_papers_equations():
     torch.manual_seed(0)
-    routing, places = Routing((2, 3), (8,), 8, 4, sharpness=2), torch.randn(1, 5, 3)
+    routing = Routing((2, 3), RoutingConfig(embedding=4, sharpness=2))
+    places = torch.randn(1, 5, 3)
     maps, values = torch.randn(1, 7, 2, 3), torch.randn(1, 5, 7)
     keys = routing.key_network(places[0])
     relation = 2 * keys[:, :4] @ routing.position_network(routing.pixels).T

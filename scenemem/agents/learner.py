@@ -114,7 +114,10 @@ class DqnLearner(LightningModule):
         if not len(batch.action):
             return None
         mirror_half(batch)
-        state, action, reward, discount, later = (part.to(self.device) for part in batch)
+        state, later = batch.state.to(self.device), batch.later.to(self.device)
+        action, reward, discount = (
+            part.to(self.device) for part in (batch.action, batch.reward, batch.discount)
+        )
         with torch.no_grad():
             wanted = double_dqn_target(reward, discount, self.online(later), self.target(later))
         values = self.online(state).gather(1, action[:, None])[:, 0]
@@ -133,7 +136,7 @@ class DqnLearner(LightningModule):
 
     def _log(self, loss: Tensor, values: Tensor) -> None:
         # Lightning plots against a value named "step", here the environment's.
-        scalars = {
+        scalars: dict[str, Tensor | float] = {
             "step": float(self.budget.steps),
             "train/td_loss": loss,
             "train/q": values.mean(),

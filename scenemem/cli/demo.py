@@ -8,8 +8,8 @@ from scenemem.pretrain.config import TrainConfig
 
 def demo(
     out: Path = Path("runs/demo"),
-    model_minutes: float = 2.5,
-    agent_minutes: float = 5.5,
+    model_minutes: float = 2.0,
+    agent_minutes: float = 6.0,
     episodes: int = 50,
     seed: int = 0,
 ) -> None:

@@ -61,7 +61,8 @@ def _table(result: dict[str, Any]) -> str:
         )
     if "elbo_nats" in result:
         lines.append(
-            f"ELBO {with_error(result, 'elbo_nats')} nats an image (KL {with_error(result, 'kl_nats')}), "
+            f"ELBO {with_error(result, 'elbo_nats')} nats an image "
+            f"(KL {with_error(result, 'kl_nats')}), "
             f"with pixel values on 0..1 and standard deviation {result['pixel_std']}"
         )
     return "\n".join(lines)

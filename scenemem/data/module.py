@@ -50,7 +50,7 @@ class Batches(Dataset[Batch]):
             views = views.moved(geometry.random_ground_motion(rng, reach=100))
         # The two sizes add up to a constant, and so does the cost of a step.
         total = min(low + high, len(views))
-        first = max(1, rng.integers(low, high + 1) * total // (low + high))
+        first = max(1, int(rng.integers(low, high + 1)) * total // (low + high))
         for start, size in ((0, first), (first, total - first)):
             order = np.roll(np.arange(len(views)), -start)
             yield views[order[:size]], views[order[size : size + self.queries]]

@@ -12,7 +12,7 @@ import numpy as np
 from scenemem import files
 from scenemem.views import MAX_SIDE, Views
 
-MAX_VIEWS = 10**6
+MAX_VIEWS = 100_000
 """Limit on one scene's views."""
 MAX_SCENES = 10**8
 

@@ -52,15 +52,13 @@ def normalise(values: Float[Tensor, "*cell channel"]) -> Float[Tensor, "*cell ch
     return torch.cat([features * (1 / (hit + 0.1)), hit * seen, free * seen], -1)
 
 
-def _sum_along_rays(
-    features: Float[Tensor, "sample channel"],
-    weights: Float[Tensor, " sample"],
-    ray: Int[Tensor, " sample"],
-    rays: int,
-) -> Float[Tensor, "ray channel"]:
-    return features.new_zeros(rays, features.shape[1]).index_add_(
-        0, ray, features * weights[:, None]
-    )
+def _stopping_shares(
+    density: Float[Tensor, "ray sample"], lengths: Float[Tensor, "ray sample"]
+) -> tuple[Float[Tensor, "ray sample"], Float[Tensor, "ray 1"]]:
+    """The share of each ray that ends at each sample, and the share that escapes."""
+    clear = torch.exp(-(density * lengths)[:, :-1].cumsum(1).clamp(max=20))
+    escape = clear[:, -1:] * (1 - lengths[:, -1:])
+    return -torch.cat([torch.ones_like(escape), clear, escape], 1).diff(), escape
 
 
 class RayController(nn.Module):
@@ -120,7 +118,7 @@ class RayController(nn.Module):
 
     def load(self, field: Field, poses: Poses, windows: Int[np.ndarray, " view"]) -> Rays:
         """Composite the field along each pixel's ray."""
-        lattice, (_, width, _, _, channels) = self.lattice, field.cells.shape
+        lattice, width = self.lattice, field.cells.shape[1]
         origins = self._tensor(poses[:, :3, 3] - field.corner[windows]).T[..., None]
         rotations = self._tensor(poses[:, :3, :3]).transpose(0, 1)
         directions = (rotations[..., None] * self.camera.rays(self.pixels)).sum(2)
@@ -132,31 +130,22 @@ class RayController(nn.Module):
         ray = index // lengths.shape[1]
         scale = self._tensor(1 / np.array([lattice.spacing, lattice.spacing, lattice.rise]))
         shift = self._tensor(np.array([0.5, 0.5, lattice.floor / lattice.rise]))
-        starts = origins * scale[:, None, None] - shift[:, None, None]
-        steps = directions * scale[:, None, None]
-        points = torch.addcmul(
-            starts[..., None], steps[..., None], distances.view(*climb.shape, -1)
-        )
+        starts = (origins * scale[:, None, None] - shift[:, None, None])[..., None]
+        steps = (directions * scale[:, None, None])[..., None]
+        points = torch.addcmul(starts, steps, distances.view(*climb.shape, -1))
         x, y, z = points.flatten(1).index_select(1, index)
-        x = x.clamp(0, width - 1) + self._tensor(windows * width).index_select(
-            0, ray // climb.shape[1]
-        )
+        window_start = self._tensor(windows * width).index_select(0, ray // climb.shape[1])
+        x = window_start + x.clamp(0, width - 1)
         sampled = interpolate(field.cells.flatten(0, 1), torch.stack([x, y, z]))
-        density, features = sampled.split([1, channels - 1], -1)
+        density, features = sampled.split([1, sampled.shape[1] - 1], -1)
 
         density = nn.functional.softplus(2 * density[:, 0]) * (0.75 / lattice.spacing)
-        thickness = lengths * lengths.new_zeros(lengths.numel()).index_copy(
-            0, index, density
-        ).view_as(lengths)
-        clear = torch.exp(-thickness[:, :-1].cumsum(1).clamp(max=20))
-        escape = clear[:, -1:] * (1 - lengths[:, -1:])
-        weights = -torch.cat([torch.ones_like(escape), clear, escape], 1).diff()
-        composite = _sum_along_rays(
-            features, weights.flatten().index_select(0, index), ray, len(weights)
-        )
-        distance = (weights * (distances / lattice.spacing).clamp(min=0.2).log()).sum(
-            1, keepdim=True
-        )
+        density = lengths.new_zeros(lengths.numel()).index_copy(0, index, density)
+        weights, escape = _stopping_shares(density.view_as(lengths), lengths)
+        weighted = features * weights.flatten().index_select(0, index)[:, None]
+        composite = weighted.new_zeros(len(weights), weighted.shape[1]).index_add_(0, ray, weighted)
+        log_distances = (distances / lattice.spacing).clamp(min=0.2).log()
+        distance = (weights * log_distances).sum(1, keepdim=True)
         distance = distance + escape * math.log(lattice.reach / lattice.spacing)
         parts = composite, distance, escape, climb
         return Rays(*(part.reshape(len(poses), *self.map_size, -1) for part in parts))

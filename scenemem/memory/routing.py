@@ -1,6 +1,5 @@
 """The paper's routing attention between cells and pixels, shared by SMN and STR-GQN."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
@@ -9,13 +8,14 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from scenemem.memory.camera import pixel_centres
+from scenemem.memory.routing_config import RoutingConfig
 
 
 class Perceptron(nn.Module):
     def __init__(self, *widths: int) -> None:
         super().__init__()
         self.hidden = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(widths[:-1]))
-        self.head = nn.Linear(*widths[-2:])
+        self.head = nn.Linear(widths[-2], widths[-1])
         # torch's default start is so small that the layers act as one linear map for a long time.
         for layer in self.hidden:
             nn.init.kaiming_normal_(layer.weight)  # type: ignore[arg-type]
@@ -29,18 +29,11 @@ class Perceptron(nn.Module):
 class Routing(nn.Module):
     """A cell and a pixel are related by the inner product of their embeddings."""
 
-    def __init__(
-        self,
-        map_size: tuple[int, int],
-        key_widths: Sequence[int],
-        position_width: int,
-        embedding: int,
-        sharpness: float,
-    ) -> None:
+    def __init__(self, map_size: tuple[int, int], sizes: RoutingConfig) -> None:
         super().__init__()
-        self.map_size, self.sharpness = map_size, sharpness
-        self.key_network = Perceptron(3, *key_widths, embedding + 1)
-        self.position_network = Perceptron(2, position_width, embedding)
+        self.map_size, self.sharpness = map_size, sizes.sharpness
+        self.key_network = Perceptron(3, *sizes.key_widths, sizes.embedding + 1)
+        self.position_network = Perceptron(2, sizes.position_width, sizes.embedding)
         self.pixels: Tensor
         self.register_buffer("pixels", 2 * pixel_centres(*map_size).flatten(1).T, persistent=False)
 
@@ -65,5 +58,5 @@ class Routing(nn.Module):
         return keys[..., :-1], torch.sigmoid(keys[..., -1:]), pixels
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        heads = (part[:, None].contiguous() for part in (queries, keys, values))
-        return F.scaled_dot_product_attention(*heads, scale=self.sharpness)[:, 0]
+        queries, keys, values = (part[:, None].contiguous() for part in (queries, keys, values))
+        return F.scaled_dot_product_attention(queries, keys, values, scale=self.sharpness)[:, 0]

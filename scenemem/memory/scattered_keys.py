@@ -9,7 +9,7 @@ from scenemem.memory.lattice import Lattice
 
 # Multiples of this vector fill the unit cube evenly (powers of the root of x⁴ = x + 1).
 _STRIDE = 1.2207440846057596 ** -np.arange(1.0, 4)
-_HASH = np.sqrt([[2.0, 3, 5], [7, 11, 13]]) % 1
+_HASH = np.sqrt([[2, 3, 5], [7, 11, 13]]) % 1
 
 
 class Nearby(NamedTuple):

@@ -18,7 +18,7 @@ class Windows(NamedTuple):
 
 
 def own_windows(lattice: Lattice, poses: Poses, worlds: Int[np.ndarray, " view"]) -> Windows:
-    """A window that depends only on its own camera, so no render depends on the others asked for."""
+    """Each camera picks its window alone, so no render depends on the others asked for."""
     shape = np.full(2, _side(lattice))
     corners = np.round(_focus(lattice, poses) - shape / 2).astype(np.int64)
     distinct, of_view = _distinct(worlds, corners)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from scenemem.config import require_positive, require_within
 from scenemem.memory.lattice import Lattice
+from scenemem.memory.routing_config import RoutingConfig
 from scenemem.views import MAX_SIDE
 
 PATCH = 4
@@ -44,33 +45,6 @@ class RayConfig:
         require_within(self, 5, 170, "initial_fov")
         if any(width % 8 for width in self.fill.widths):
             raise ValueError("fill widths must be multiples of 8, the symmetries of a square")
-
-
-@dataclass(frozen=True)
-class RoutingConfig:
-    """The routing attention of `smn-attention` and `strgqn`."""
-
-    cells: int = 384
-    """Cells that one view attends to: the nearest in SMN, all there are in STR-GQN."""
-    key_widths: tuple[int, ...] = (64, 64)
-    position_width: int = 64
-    embedding: int = 16
-    sharpness: float = 4.0
-    """Factor on the relation before the softmax."""
-    keys_per_tile: int = 48
-    """SMN: keys sampled in each tile of the lattice."""
-    ahead: float = 1.75
-    """SMN: the nearest cells are taken about a point this far in front of the camera."""
-    height_scale: float = 3.0
-    """SMN: factor on heights going into the key network."""
-    pose_width: int = 128
-    """STR-GQN: width of the network that places its cells."""
-
-    def __post_init__(self) -> None:
-        require_within(self, 1, 16384, "cells", "keys_per_tile")
-        require_within(
-            self, 1, MAX_WIDTH, "key_widths", "position_width", "embedding", "pose_width"
-        )
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class Fill(nn.Module):
             if parameter.grad is not None:
                 symmetrise(parameter.grad, outputs_are, inputs_are)
 
-    def _symmetric(self) -> Iterator[tuple[nn.Parameter, Channels, Channels]]:
+    def _symmetric(self) -> Iterator[tuple[Tensor, Channels, Channels]]:
         yield from ((p, "groups", "plain") for p in (*self.stem.parameters(), self.summary.weight))
         yield from ((p, "groups", "groups") for p in self.body.parameters())
         yield from ((p, "patch", "groups") for p in self.head.parameters())

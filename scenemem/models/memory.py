@@ -8,14 +8,16 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from scenemem import files, geometry, tensor_files
+from scenemem import files, tensor_files
+from scenemem.geometry import Poses
+from scenemem.memory.tiles import Tiles
 from scenemem.models.pixels import to_signed, to_uint8
 from scenemem.views import as_poses
 
 if TYPE_CHECKING:
     from scenemem.models.base import SceneModel
 
-Array = TypeVar("Array", np.ndarray, Tensor)
+Array = TypeVar("Array", bound=np.ndarray | Tensor)
 
 MAX_BATCH = 65_536
 _CHUNK = 32  # Views at a time: the work stays in cache, and its memory does not grow with a call.
@@ -34,14 +36,16 @@ class Memory:
             isinstance(batch, int | np.integer) and 0 < batch <= MAX_BATCH
         ):
             raise ValueError(f"batch must be a whole number from 1 to {MAX_BATCH:,}, not {batch!r}")
-        self.model, self.batch = model, batch and int(batch)
-        self._tiles = model.new_tiles(batch or 1)
+        self.model: SceneModel = model
+        self.batch: int | None = batch and int(batch)
+        self._image_shape: tuple[int, ...] = (*model.config.image_size, 3)
+        self._tiles: Tiles = model.new_tiles(batch or 1)
 
     @torch.no_grad()
     def write(self, images: Array, poses: Any) -> Any:
         """Add views. Returns the fall in entropy, in nats: a float, or one for each scene."""
         matrices, worlds, shape = self._flatten(poses)
-        pixels, size = _to_numpy(images), (*self.model.config.image_size, 3)
+        pixels, size = _to_numpy(images), self._image_shape
         if pixels.dtype != np.uint8 or pixels.shape != (*shape, *size):
             raise ValueError(
                 f"expected uint8 RGB images of shape {(*shape, *size)} for these poses, "
@@ -58,7 +62,7 @@ class Memory:
     def render(self, poses: Array, generator: torch.Generator | None = None) -> Array:
         """The images seen from `poses`. With ConvDRAW each is a new sample from the prior."""
         matrices, worlds, shape = self._flatten(poses)
-        size = (*self.model.config.image_size, 3)
+        size = self._image_shape
         images = torch.empty(len(worlds), *size, dtype=torch.uint8, device=self.model.device)
         # Neighbours go together, because they share the model's work.
         order = np.lexsort((*self.model.config.lattice.tile_of(matrices[:, :3, 3]).T, worlds))
@@ -116,7 +120,7 @@ class Memory:
             raise ValueError(
                 f"expected a boolean mask of shape {shape}, got {mask.dtype} {mask.shape}"
             )
-        for world in np.flatnonzero(mask):
+        for world in np.flatnonzero(mask).tolist():
             self._tiles.clear(world)
 
     def save(self, path: files.PathLike) -> None:
@@ -142,10 +146,11 @@ class Memory:
     def _contents(self) -> list[tuple[np.ndarray, np.ndarray]]:
         return [self._tiles.contents(world) for world in range(self._tiles.worlds)]
 
-    def _flatten(self, poses: Any) -> tuple[geometry.Poses, np.ndarray, tuple[int, ...]]:
+    def _flatten(self, poses: Any) -> tuple[Poses, np.ndarray, tuple[int, ...]]:
         """A checked list of matrices, the scene of each, and the leading shape they came in."""
         matrices = as_poses(_to_numpy(poses), self.model.eye_height.item())
-        shape, matrices = matrices.shape[:-2], matrices.reshape(-1, 4, 4)
+        shape = matrices.shape[:-2]
+        matrices = matrices.reshape(-1, 4, 4)
         if self.batch and shape[:1] != (self.batch,):
             raise ValueError(
                 f"this memory holds {self.batch} scenes, so the first axis of poses must have "

@@ -42,11 +42,15 @@ class MuonAdamW(torch.optim.AdamW):
     """Muon's steps are scaled to AdamW's size, so one learning rate serves both."""
 
     def __init__(self, model: nn.Module, lr: float, weight_decay: float = 0.05) -> None:
-        hidden, rest = [], []
+        hidden: list[Tensor] = []
+        rest: list[Tensor] = []
         for name, parameter in model.named_parameters():
             wide = parameter.ndim > 1 and min(len(parameter), parameter[0].numel()) >= _NARROWEST
             (hidden if wide and "head" not in name else rest).append(parameter)
-        groups = [{"params": hidden, "weight_decay": weight_decay}, {"params": rest}]
+        groups: list[dict[str, Any]] = [
+            {"params": hidden, "weight_decay": weight_decay},
+            {"params": rest},
+        ]
         super().__init__(groups, lr=lr, betas=(0.9, 0.98), weight_decay=0, fused=True)
 
     @torch.no_grad()

@@ -88,6 +88,7 @@ class RaySmn(SceneModel):
         """The cell at each probe, with all its channels and nothing filled in.
 
         It is divided by all its evidence, so features fade where the cell is empty or barely seen.
+        One more channel, the evidence's logarithm, tells familiar ground from very familiar.
         """
         lattice = self.config.lattice
         columns = np.floor(probe_points(lattice, poses)[..., :2] / lattice.spacing).astype(np.int64)
@@ -97,7 +98,8 @@ class RaySmn(SceneModel):
         slots = tiles.find(worlds[:, None], around)
         slots = slots[np.arange(len(poses))[:, None, None], tile[..., 0] * side + tile[..., 1]]
         values = tiles.take_cells(slots, (cell[..., 0] * SIDE + cell[..., 1]) * lattice.levels + 1)
-        return values * (1 / (self.evidence(values)[..., None] + _HALF_SEEN))
+        evidence = self.evidence(values)[..., None]
+        return torch.cat([values * (1 / (evidence + _HALF_SEEN)), 0.2 * (1 + evidence).log()], -1)
 
     def keys(self, tiles: Int[np.ndarray, "tile 2"]) -> Float[np.ndarray, "tile cell 3"]:
         return self.config.lattice.corner_of(tiles)[:, None] + self.config.lattice.offsets

@@ -25,13 +25,7 @@ class AttentionSmn(SceneModel):
         super().__init__(config, sizes.keys_per_tile, config.channels)
         self.scattered = ScatteredKeys(config.lattice, sizes.keys_per_tile, sizes.cells)
         self.encoder = Encoder(config, config.channels)
-        self.routing = Routing(
-            config.map_size,
-            sizes.key_widths,
-            sizes.position_width,
-            sizes.embedding,
-            sizes.sharpness,
-        )
+        self.routing = Routing(config.map_size, sizes)
 
     def write(self, tiles: Tiles, images: Images, poses: Poses, worlds: Worlds) -> None:
         nearby, places = self._in_view(poses)

@@ -19,13 +19,7 @@ class StrGqn(SceneModel):
         super().__init__(config, sizes.cells, config.channels)
         self.encoder = Encoder(config, config.channels)
         self.pose_network = Perceptron(7, sizes.pose_width, 3 * sizes.cells)
-        self.routing = Routing(
-            config.map_size,
-            sizes.key_widths,
-            sizes.position_width,
-            sizes.embedding,
-            sizes.sharpness,
-        )
+        self.routing = Routing(config.map_size, sizes)
 
     def write(self, tiles: Tiles, images: Images, poses: Poses, worlds: Worlds) -> None:
         amounts = self.routing.save(self.encoder(images), self._places(poses))

@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from scenemem import files, geometry
 from scenemem.data.sources import Trial, open_source
+from scenemem.data.store import MAX_VIEWS
 from scenemem.models.base import SceneModel
 from scenemem.models.learner import negative_elbo
 from scenemem.models.pixels import to_signed
@@ -40,10 +41,13 @@ def evaluate(
     source = open_source(data)
     if source.image_size != model.config.image_size:
         raise ValueError(
-            f"{data}: its images are {source.image_size}, but the model takes {model.config.image_size}"
+            f"{data}: its images are {source.image_size}, "
+            f"but the model takes {model.config.image_size}"
         )
-    if min(context_curve, default=1) < 1 or not all(0 <= noise < np.inf for noise in noise_curve):
-        raise ValueError("curves need at least 1 context view, and noise that is 0 or more")
+    if not all(views is None or 1 <= views <= MAX_VIEWS for views in (context, *context_curve)):
+        raise ValueError(f"the context must be from 1 to {MAX_VIEWS:,} views")
+    if not all(0 <= noise < np.inf for noise in noise_curve):
+        raise ValueError("pose noise must be 0 or more")
 
     def trials(views: int | None) -> Iterable[Trial]:
         scenes = tqdm(source.test(views), "scoring", unit=" scenes", leave=False, disable=None)

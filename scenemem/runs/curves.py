@@ -10,7 +10,7 @@ from scenemem.runs.folder import LOGS
 
 
 def read_curves(folder: Path) -> dict[str, Float[np.ndarray, "2 point"]]:
-    """Steps and values by name. Where a continued run logged a step twice, the later value stands."""
+    """Steps and values by name. If a continued run logged a step twice, the later one stands."""
     events = EventAccumulator(str(folder / LOGS), size_guidance={"scalars": 0}).Reload()
     curves = {}
     for name in events.Tags()["scalars"]:

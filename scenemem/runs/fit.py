@@ -1,6 +1,7 @@
 """Run a Lightning module to the end of its budget, continuing from a checkpoint if there is one."""
 
 import logging
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,10 +12,13 @@ import torch
 from lightning.pytorch import LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from scenemem.runs.budget import Budget
 from scenemem.runs.config import RunConfig, Stopped
 from scenemem.runs.folder import CHECKPOINT, LOGS, AtomicCheckpoints
+
+_LOG_EVERY = 10
 
 
 def make_trainer(
@@ -52,7 +56,7 @@ def make_trainer(
             plugins=[AtomicCheckpoints()],
             default_root_dir=folder,
             logger=TensorBoardLogger(folder, name=LOGS, version="", default_hp_metric=False),
-            log_every_n_steps=10,
+            log_every_n_steps=_LOG_EVERY,
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
@@ -83,6 +87,9 @@ def fit(
     try:
         with _quiet_lightning():
             trainer.fit(module, datamodule=data, ckpt_path=checkpoint, weights_only=True)
+    except SIGTERMException:
+        # It came before the budget's own handler was in place, and would exit with status 0.
+        raise Stopped(folder, signal.SIGTERM) from None
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
@@ -92,7 +99,7 @@ def fit(
 
 def logs_this_step(module: LightningModule) -> bool:
     """Logging costs milliseconds, even on the steps that Lightning then throws away."""
-    return (module.global_step + 1) % module.trainer.log_every_n_steps == 0
+    return (module.global_step + 1) % _LOG_EVERY == 0
 
 
 def clip_finite_gradients(module: LightningModule, loss: torch.Tensor, max_norm: float) -> None:

@@ -26,7 +26,8 @@ def scattered(
 
 def walk(rng: np.random.Generator, scene: Scenes, views: int, stride: int) -> GroundPoses:
     """Every `stride`th pose of a wander that turns away from walls."""
-    pose, kept = scattered(rng, scene, 1), []
+    pose = scattered(rng, scene, 1)
+    kept: list[GroundPoses] = []
     avoid, steps = Action.LEFT, 0
     while len(kept) < views:
         heading = np.array([np.cos(pose[0, 2]), np.sin(pose[0, 2])])

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from scenemem.sim import body, layouts, renderer, scenes
+from scenemem.sim import body, layouts, renderer
+from scenemem.sim.scenes import Scenes, concatenate, random_ball_maze
 
 REACH = 0.5
 """A ball is taken from this distance."""
@@ -15,15 +16,13 @@ MAX_BALLS = 1000
 class CollectWorlds:
     """`scenes` and `poses` are the true state, for scoring and pictures."""
 
-    scenes: scenes.Scenes
-
     def __init__(self, count: int, size: int, balls: int) -> None:
         layouts.check_maze_size(size)
         if count < 1 or not 1 <= balls <= MAX_BALLS:
             raise ValueError(f"the task needs at least one world, and 1 to {MAX_BALLS} balls")
         self._size, self._balls = size, balls
         self.poses = np.zeros((count, 3))
-        self.scenes = scenes.concatenate([self._draw(np.random.default_rng(0))[0]] * count)
+        self.scenes = concatenate([self._draw(np.random.default_rng(0))[0]] * count)
 
     def reset(self, worlds: Sequence[int], rngs: Sequence[np.random.Generator]) -> None:
         for world, rng in zip(worlds, rngs, strict=True):
@@ -47,11 +46,11 @@ class CollectWorlds:
         offsets = self.scenes.objects["position"] - self.poses[:, None, :2]
         taken = (radii > 0) & (np.square(offsets).sum(-1) <= REACH**2)
         radii[taken] = 0
-        return taken.sum(1, dtype=np.float64), ~radii.any(1)
+        return taken.sum(1, dtype=np.float64), np.count_nonzero(radii, axis=1) == 0
 
     def observe(self) -> dict[str, np.ndarray]:
         images = renderer.render(self.scenes, self.poses, np.arange(len(self.poses)))
         return {"image": images, "pose": self.poses.astype(np.float32)}
 
-    def _draw(self, rng: np.random.Generator) -> tuple[scenes.Scenes, Float[np.ndarray, "2"]]:
-        return scenes.random_ball_maze(rng, self._size, self._balls)
+    def _draw(self, rng: np.random.Generator) -> tuple[Scenes, Float[np.ndarray, "2"]]:
+        return random_ball_maze(rng, self._size, self._balls)

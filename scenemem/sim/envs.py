@@ -16,7 +16,7 @@ Observation = dict[str, np.ndarray]
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": 20}
 
 
-def _observation_space(size: int) -> spaces.Dict:
+def _observation_space(size: int) -> spaces.Space[Any]:
     low, high = np.array([[0, 0, -np.pi], [size, size, np.pi]], np.float32)
     return spaces.Dict(image=spaces.Box(0, 255, (64, 64, 3), np.uint8), pose=spaces.Box(low, high))
 

@@ -39,7 +39,7 @@ def concatenate(scenes: Sequence[Scenes]) -> Scenes:
 def random_room(rng: np.random.Generator) -> Scenes:
     """A 7x7 room with one to three objects."""
     layout = layouts.empty_room(9)
-    places = layouts.spread_points(rng, layout, rng.integers(1, 4), apart=1.2, margin=0.49)
+    places = layouts.spread_points(rng, layout, int(rng.integers(1, 4)), apart=1.2, margin=0.49)
     return _dress(rng, layout, 2, _random_objects(rng, places, radii=(0.3, 0.48)))
 
 

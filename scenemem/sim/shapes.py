@@ -10,6 +10,8 @@ from typing import Any
 import numba
 import numpy as np
 
+Numbers = tuple[float, ...]
+
 
 class Shape(IntEnum):
     BALL = 0
@@ -21,15 +23,15 @@ class Shape(IntEnum):
     DOME = 6
 
 
-def _sides(count: int, distance: float, lean: float = 0) -> list[tuple[float, ...]]:
+def _sides(count: int, distance: float, lean: float = 0) -> list[Numbers]:
     angles = np.arange(count) * math.tau / count
     return [(math.cos(angle), math.sin(angle), lean, distance) for angle in angles]
 
 
-_ENDS = [(0, 0, 1, 1), (0, 0, -1, 1)]
+_ENDS: list[Numbers] = [(0, 0, 1, 1), (0, 0, -1, 1)]
 _NO_QUADRIC = (0, 0, 0, -1)
 # Inside means a(x² + y²) + bz² + cz + d <= 0, and n·p <= k for each plane (n, k).
-_SOLIDS = {
+_SOLIDS: dict[Shape, tuple[Numbers, list[Numbers]]] = {
     Shape.BALL: ((1, 1, 0, -1), []),
     Shape.BOX: (_NO_QUADRIC, [(0, 0, 1, 0.4), (0, 0, -1, 1), *_sides(4, 0.7)]),
     Shape.CYLINDER: ((1, 0, 0, -0.5), _ENDS),

@@ -54,7 +54,8 @@ def write_report(folder: Path, model_budget: str, agent_budget: str, episodes: i
         staged.write_text(page, "utf-8")
     return (
         f"RMSE {with_error(views, 'rmse')} on {_SET} (the mean image has "
-        f"{views['mean_image']['rmse']:.2f}); the agent takes {with_error(balls, 'return')} of 15 balls"
+        f"{views['mean_image']['rmse']:.2f}); "
+        f"the agent takes {with_error(balls, 'return')} of 15 balls"
     )
 
 
