@@ -56,7 +56,7 @@ def test_dataset_recipes_run(recipe, tmp_path, run):
 
 def test_flags_override_a_recipe_which_overrides_its_preset(tmp_path):
     recipe = tmp_path / "recipe.json"
-    text = '{"preset": "gqn",\r\n "steps": 7, "seed": 3, "model": {"lattice": {"reach": 5}}}\r\n'
+    text = '{"preset": "GQN ",\r\n "steps": 7, "seed": 3, "model": {"lattice": {"reach": 5}}}\r\n'
     recipe.write_text(text, "utf-8-sig")
     config, _ = recipes.parse("train", PRESETS, [str(recipe), "--minutes", "2", "--out", "x"], "")
     assert (config.model.kind, config.model.lattice.reach) == ("gqn", 5)

@@ -44,16 +44,16 @@ def parse(
 
 
 def _defaults(name: str, presets: Mapping[str, Config], choices: str) -> Config:
-    if name in presets:
-        return presets[name]
+    if name.lower() in presets:
+        return presets[name.lower()]
     if not Path(name).is_file():
         raise ValueError(f"{name!r} is none of {choices}")
     settings = read_json(name)
     if "format" in settings:
         files.check_stamp(settings, "run", name)
         settings = {key: settings[key] for key in settings.keys() - {"format", "version", "inputs"}}
-    preset = settings.pop("preset", next(iter(presets)))
-    if not isinstance(preset, str) or preset not in presets:
+    preset = str(settings.pop("preset", next(iter(presets)))).strip().lower()
+    if preset not in presets:
         raise ValueError(f"{name}: preset {preset!r} is none of {', '.join(presets)}")
     try:
         return override(presets[preset], settings)
