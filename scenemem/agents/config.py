@@ -27,7 +27,7 @@ class AgentConfig(RunConfig):
     """Updates between copies to the target network."""
     exploration: float = 0.125
     """Share of the run over which random actions fall from all to 5%."""
-    curiosity: float = 0.005
+    curiosity: float = 0.003
     """Reward for each nat that the memory's entropy falls."""
     curiosity_cap: float = 0.3
     """Largest curiosity reward in one step."""
