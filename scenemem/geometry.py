@@ -1,5 +1,7 @@
 """Poses as float64 camera-to-world matrices: OpenCV camera axes in a world with z up."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float
 
@@ -26,11 +28,38 @@ def ground_motion(ground: GroundPoses) -> Poses:
     return motion
 
 
-def ground_to_matrix(ground: GroundPoses, eye_height: float) -> Poses:
+def ground_to_matrix(ground: GroundPoses, eye_height: float | np.ndarray) -> Poses:
     """Level cameras at `eye_height`."""
     poses = ground_motion(np.asarray(ground, np.float64)) @ _LOOKING_ALONG_X
     poses[..., 2, 3] = eye_height
     return poses
+
+
+def compose(
+    rotations: Float[np.ndarray, "*batch 3 3"], positions: Float[np.ndarray, "*batch 3"]
+) -> Poses:
+    poses = np.tile(np.eye(4), (*positions.shape[:-1], 1, 1))
+    poses[..., :3, :3], poses[..., :3, 3] = rotations, positions
+    return poses
+
+
+def tilt(poses: Poses, pitch: Any, roll: Any = 0.0) -> Poses:
+    """Raise each camera's gaze by `pitch`, then lower its right side by `roll`."""
+    for angle, a, b in ((pitch, 1, 2), (roll, 0, 1)):
+        turn = np.tile(np.eye(4), (*np.shape(angle), 1, 1))
+        turn[..., a, a] = turn[..., b, b] = np.cos(angle)
+        turn[..., b, a], turn[..., a, b] = np.sin(angle), -np.sin(angle)
+        poses = poses @ turn
+    return poses
+
+
+def upright(up: Any) -> Float[np.ndarray, "4 4"]:
+    """The smallest turn that brings the direction `up` onto +z."""
+    x, y, z = np.asarray(up, np.float64) / np.linalg.norm(up)
+    if z < 1e-9 - 1:
+        return np.diag([1.0, -1, -1, 1])
+    cross = np.array([[0, 0, -x], [0, 0, -y], [x, y, 0]])
+    return compose(np.eye(3) + cross + cross @ cross / (1 + z), np.zeros(3))
 
 
 def matrix_to_ground(poses: Poses) -> GroundPoses:
@@ -44,6 +73,11 @@ def matrix_to_ground(poses: Poses) -> GroundPoses:
         np.arctan2(forward[..., 1], forward[..., 0]),
     )
     return np.stack([poses[..., 0, 3], poses[..., 1, 3], yaw], axis=-1)
+
+
+def wrap(angles: Any) -> Any:
+    """The same angles, from -π to π."""
+    return (angles + np.pi) % (2 * np.pi) - np.pi
 
 
 def invert(poses: Poses) -> Poses:

@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import Any
 
 import numba
+import numpy as np
 
 from scenemem.sim.layouts import FREE
 
@@ -21,20 +22,21 @@ class Action(IntEnum):
     FORWARD_RIGHT = 4
 
 
-TURNS = (0, 1, -1, 1, -1)
-"""Each action's anticlockwise turns."""
-_STEPS = (1, 0, 0, 1, 1)
+CONTROLS = np.array([[1, 0], [0, 1], [0, -1], [1, 1], [1, -1]], np.float64)
+"""Each action's steps forward and turns anticlockwise."""
 
 
 @numba.njit(cache=True, nogil=True)
-def move(layouts: Any, poses: Any, actions: Any) -> None:
-    """Take one action in each world. `poses` (world, 3) changes in place."""
+def move(layouts: Any, poses: Any, controls: Any) -> None:
+    """Turn and step by `controls` (world, 2), each at most 1. `poses` (world, 3) changes."""
     for world in range(len(poses)):
         x, y, yaw = poses[world]
-        yaw = (yaw + TURN * TURNS[actions[world]] + math.pi) % math.tau - math.pi
+        forward, turn = controls[world]
+        yaw = (yaw + TURN * turn + math.pi) % math.tau - math.pi
         # Half steps are shorter than the radius, so the centre never enters a wall.
-        for _ in range(2 * _STEPS[actions[world]]):
-            x, y = x + STEP / 2 * math.cos(yaw), y + STEP / 2 * math.sin(yaw)
+        half = forward * STEP / 2
+        for _ in range(2 if forward else 0):
+            x, y = x + half * math.cos(yaw), y + half * math.sin(yaw)
             x, y = _push_out(layouts[world], x, y)
         poses[world] = x, y, yaw
 

@@ -36,7 +36,7 @@ def walk(rng: np.random.Generator, scene: Scenes, views: int, stride: int) -> Gr
             avoid = Action.LEFT if rng.random() < 0.5 else Action.RIGHT
         else:
             action = avoid
-        body.move(scene.layouts, pose, np.array([action], np.int64))
+        body.move(scene.layouts, pose, body.CONTROLS[[action]])
         steps += 1
         if steps >= stride and _beside_objects(scene, pose)[0]:
             kept.append(pose[0].copy())

@@ -1,72 +1,74 @@
-"""`scenemem/Collect-v0` for Gymnasium. The single environment is a batch of one."""
+"""The tasks as Gymnasium environments. A single environment is a batch of one."""
 
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
 from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from scenemem.sim.body import Action
 from scenemem.sim.collect import CollectWorlds
+from scenemem.sim.goals import ObjectGoalWorlds, PointGoalWorlds
+from scenemem.sim.worlds import Observation, Worlds
 
-Observation = dict[str, np.ndarray]
+Info = dict[str, Any]
+
+_WORLDS: dict[str, Any] = {
+    "collect": CollectWorlds,
+    "point-goal": PointGoalWorlds,
+    "object-goal": ObjectGoalWorlds,
+}
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": 20}
 
 
-def _observation_space(size: int) -> spaces.Space[Any]:
-    low, high = np.array([[0, 0, -np.pi], [size, size, np.pi]], np.float32)
-    return spaces.Dict(image=spaces.Box(0, 255, (64, 64, 3), np.uint8), pose=spaces.Box(low, high))
+def _of_world(batch: dict[str, np.ndarray], world: int) -> dict[str, Any]:
+    return {name: values[world] for name, values in batch.items()}
 
 
-class CollectEnv(gymnasium.Env[Observation, int]):
-    """Collect the red balls, +1 each, in a new maze every episode."""
+class MazeEnv(gymnasium.Env[Observation, Any]):
+    """A task in a new maze every episode. `options` go to the task's `Worlds`."""
 
     metadata = _METADATA
 
-    def __init__(self, size: int = 17, balls: int = 15, render_mode: str | None = None) -> None:
-        self.worlds = CollectWorlds(1, size, balls)
-        self.observation_space = _observation_space(size)
-        self.action_space = spaces.Discrete(len(Action))  # type: ignore[assignment]
-        self.render_mode = render_mode
+    def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
+        self.worlds: Worlds = _WORLDS[task](1, **options)
+        self.observation_space = self.worlds.observation_space
+        self.action_space, self.render_mode = self.worlds.action_space, render_mode
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[Observation, Info]:
         super().reset(seed=seed)
         self.worlds.reset([0], [self.np_random])
-        return self._observe(), {}
+        return _of_world(self.worlds.observe(), 0), _of_world(self.worlds.scores(), 0)
 
-    def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        taken, finished = self.worlds.step(np.array([action]))
-        return self._observe(), float(taken[0]), bool(finished[0]), False, {}
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
+        rewards, finished = self.worlds.step(np.array([action]))
+        observation, info = _of_world(self.worlds.observe(), 0), _of_world(self.worlds.scores(), 0)
+        return observation, float(rewards[0]), bool(finished[0]), False, info
 
     def render(self) -> Any:
-        return self._observe()["image"] if self.render_mode else None
-
-    def _observe(self) -> Observation:
-        return {name: batch[0] for name, batch in self.worlds.observe().items()}
+        return self.worlds.observe()["image"][0] if self.render_mode else None
 
 
-class CollectVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
+class MazeVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
     """World i of seed s equals a single environment of seed s + i, episode after episode."""
-
-    metadata = _METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
         self,
+        task: str,
         num_envs: int = 1,
         max_episode_steps: int = 1000,
-        size: int = 17,
-        balls: int = 15,
         render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **options: Any,
     ) -> None:
-        self.worlds = CollectWorlds(num_envs, size, balls)
+        self.worlds: Worlds = _WORLDS[task](num_envs, **options)
         self.num_envs, self.render_mode = num_envs, render_mode
-        self.single_observation_space = _observation_space(size)
-        self.single_action_space = spaces.Discrete(len(Action))
+        self.metadata = _METADATA | {"autoreset_mode": AutoresetMode(autoreset_mode)}
+        self.single_observation_space = self.worlds.observation_space
+        self.single_action_space = self.worlds.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._limit = max_episode_steps
@@ -75,19 +77,25 @@ class CollectVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
         self._ended = np.zeros(num_envs, bool)
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[Observation, Info]:
         super().reset(seed=seed)
-        if seed is not None or not self._rngs:
-            seeds = (None if seed is None else seed + world for world in range(self.num_envs))
-            self._rngs = [seeding.np_random(each)[0] for each in seeds]
-        self._restart(np.asarray((options or {}).get("reset_mask", [True] * self.num_envs)))
-        return self.worlds.observe(), {}
+        everyone = [True] * self.num_envs
+        mask = np.array((options or {}).get("reset_mask", everyone) if self._rngs else everyone)
+        self._rngs = [
+            self._rngs[world]
+            if self._rngs and (seed is None or not mask[world])
+            else seeding.np_random(None if seed is None else seed + world)[0]
+            for world in range(self.num_envs)
+        ]
+        self._restart(mask)
+        return self.worlds.observe(), self._info(mask)
 
     def step(
         self, actions: np.ndarray
-    ) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        if not self._rngs:
+    ) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, Info]:
+        mode = self.metadata["autoreset_mode"]
+        if not self._rngs or (mode == AutoresetMode.DISABLED and self._ended.any()):
             raise gymnasium.error.ResetNeeded("call reset() before step()")
         rewards, terminated = self.worlds.step(np.asarray(actions))
         self._steps += 1
@@ -95,10 +103,26 @@ class CollectVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
         self._restart(self._ended.copy())
         truncated = self._steps >= self._limit
         self._ended = terminated | truncated
-        return self.worlds.observe(), rewards, terminated, truncated, {}
+        ending = self._end_now() if mode == AutoresetMode.SAME_STEP and self._ended.any() else {}
+        info = self._info(np.ones(self.num_envs, bool)) | ending
+        return self.worlds.observe(), rewards, terminated, truncated, info
 
     def render(self) -> Any:
         return tuple(self.worlds.observe()["image"]) if self.render_mode else None
+
+    def _info(self, mask: np.ndarray) -> Info:
+        scores = self.worlds.scores()
+        return {name: values * mask for name, values in scores.items()} | {
+            f"_{name}": mask.copy() for name in scores
+        }
+
+    def _end_now(self) -> Info:
+        ended, observation = self._ended.copy(), self.worlds.observe()
+        final = np.full(self.num_envs, None, object)
+        final[ended] = [_of_world(observation, world) for world in np.flatnonzero(ended).tolist()]
+        info = {"final_obs": final, "final_info": self._info(ended)}
+        self._restart(ended)
+        return info | {f"_{name}": ended.copy() for name in info}
 
     def _restart(self, mask: np.ndarray) -> None:
         worlds = np.flatnonzero(mask).tolist()

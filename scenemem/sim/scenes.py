@@ -55,11 +55,11 @@ def random_maze(rng: np.random.Generator, size: int) -> Scenes:
 
 
 def random_ball_maze(
-    rng: np.random.Generator, size: int, balls: int
+    rng: np.random.Generator, size: int, balls: int, apart: float = 1, margin: float = BALL_RADIUS
 ) -> tuple[Scenes, Float[np.ndarray, "2"]]:
-    """A maze with red balls, and a place to start; all are at least 1 apart."""
+    """A maze with red balls, and a place to start: all `apart`, and `margin` from the walls."""
     layout, rooms = layouts.maze(rng, size)
-    places = layouts.spread_points(rng, layout, balls + 1, apart=1, margin=BALL_RADIUS)
+    places = layouts.spread_points(rng, layout, balls + 1, apart, margin)
     return _dress(rng, layout, len(rooms) + 2, _balls(places[1:])), places[0]
 
 

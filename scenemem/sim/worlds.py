@@ -1,0 +1,96 @@
+"""What every task shares: a batch of mazes, with one body in each."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from jaxtyping import Bool, Float
+
+from scenemem.sim import body, layouts, renderer
+from scenemem.sim.scenes import Scenes, concatenate
+
+Observation = dict[str, np.ndarray]
+Outcome = tuple[Float[np.ndarray, " world"], Bool[np.ndarray, " world"]]
+"""Rewards, and whether each task is finished."""
+
+
+class Worlds(ABC):
+    """`scenes` and `poses` are the true state, for scoring and pictures.
+
+    With `continuous`, an action is two numbers from -1 to 1: speed, from standing to a full step,
+    and the turn. With `with_map`, observations hold the floor plan.
+    """
+
+    def __init__(
+        self, count: int, size: int, continuous: bool = False, with_map: bool = False
+    ) -> None:
+        layouts.check_maze_size(size)
+        if count < 1:
+            raise ValueError(f"a task needs at least one world, not {count}")
+        self.size, self._continuous, self._with_map = size, continuous, with_map
+        self.poses = np.zeros((count, 3))
+        self.scenes = concatenate([self._draw(np.random.default_rng(0))[0]] * count)
+        self.action_space: spaces.Space[Any] = (
+            spaces.Box(-1, 1, (2,)) if continuous else spaces.Discrete(len(body.Action))
+        )
+        low, high = np.array([[0, 0, -np.pi], [size, size, np.pi]], np.float32)
+        self.observation_space = spaces.Dict(
+            image=spaces.Box(0, 255, (64, 64, 3), np.uint8), pose=spaces.Box(low, high)
+        )
+        if with_map:
+            self.observation_space["map"] = spaces.Box(0, 1, (size, size), np.uint8)
+
+    def reset(self, worlds: Sequence[int], rngs: Sequence[np.random.Generator]) -> None:
+        for world, rng in zip(worlds, rngs, strict=True):
+            scene, start = self._draw(rng)
+            for batch, part in zip(self.scenes, scene, strict=True):
+                batch[world] = part[0]
+            self.poses[world] = *start, rng.uniform(-np.pi, np.pi)
+            self._begin(world, rng)
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        controls, before = self._controls(actions), self.poses[:, :2].copy()
+        body.move(self.scenes.layouts, self.poses, controls)
+        return self._judge(before)
+
+    def observe(self) -> Observation:
+        images = renderer.render(self.scenes, self.poses, np.arange(len(self.poses)))
+        observation = {"image": images, "pose": self.poses.astype(np.float32)}
+        if self._with_map:
+            observation["map"] = (self.scenes.layouts != layouts.FREE).astype(np.uint8)
+        return observation
+
+    def scores(self) -> dict[str, Float[np.ndarray, " world"]]:
+        """Measures of each episode so far, which go to `info`."""
+        return {}
+
+    @abstractmethod
+    def targets(self, world: int) -> tuple[Float[np.ndarray, "target 2"], float]:
+        """The places that would pay now, and from how far."""
+
+    @abstractmethod
+    def _draw(self, rng: np.random.Generator) -> tuple[Scenes, Float[np.ndarray, "2"]]:
+        """A scene, and a place to start."""
+
+    @abstractmethod
+    def _judge(self, before: Float[np.ndarray, "world 2"]) -> Outcome:
+        """Called after each move, with the places that it started from."""
+
+    def _begin(self, world: int, rng: np.random.Generator) -> None:  # noqa: B027
+        """Called once a world has its new scene."""
+
+    def _controls(self, actions: np.ndarray) -> Float[np.ndarray, "world 2"]:
+        count, kind = len(self.poses), actions.dtype.kind
+        if self._continuous:
+            if actions.shape != (count, 2) or kind not in "fiu" or not np.isfinite(actions).all():
+                raise ValueError(f"expected a speed and a turn for each world, got {actions}")
+            return actions.clip(-1, 1) * np.array([0.5, 1]) + (0.5, 0)
+        if (
+            actions.shape != (count,)
+            or kind not in "iu"
+            or not np.all((actions >= 0) & (actions < len(body.Action)))
+        ):
+            raise ValueError(f"expected one action from 0 to 4 for each world, got {actions}")
+        return body.CONTROLS[actions]
