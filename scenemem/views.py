@@ -12,12 +12,14 @@ from scenemem import geometry
 MAX_SIDE = 1024
 """Limit on an image's height and width."""
 
+Pixels = UInt8[np.ndarray, "view height width 3"]
+
 
 @dataclass(frozen=True)
 class Views:
     """RGB images of one scene, and their camera-to-world matrices."""
 
-    images: UInt8[np.ndarray, "view height width 3"]
+    images: Pixels
     poses: geometry.Poses
 
     def __len__(self) -> int:
@@ -48,6 +50,16 @@ class Views:
 def concatenate(parts: Sequence[Views]) -> Views:
     images, poses = [part.images for part in parts], [part.poses for part in parts]
     return Views(np.concatenate(images), np.concatenate(poses))
+
+
+class Trial(NamedTuple):
+    """Views to write, and other views of the same scene to predict."""
+
+    context: Views
+    queries: Views
+
+    def moved(self, motion: geometry.Poses) -> "Trial":
+        return Trial(self.context.moved(motion), self.queries.moved(motion))
 
 
 class Batch(NamedTuple):

@@ -145,7 +145,7 @@ def test_routing_follows_the_papers_equations():
     mask = keys[:, 4:].sigmoid()
     saved = relation.softmax(1) @ maps[0].flatten(1).T * mask
     loaded = relation.softmax(0).T @ ((4 * values[0].sigmoid() - 2) * mask)
-    torch.testing.assert_close(routing.save(maps, places)[0], saved)
+    torch.testing.assert_close(routing.save(maps, places)[0][0], saved)
     torch.testing.assert_close(routing.load(values, places)[0].flatten(1).T, loaded)
 
 

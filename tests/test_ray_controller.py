@@ -46,7 +46,7 @@ def test_saving_a_flat_depth_marks_a_plane_with_each_pixels_own_features(x, yaw,
     np.testing.assert_allclose(values[surface, HIT], 1, atol=0.01)
     np.testing.assert_allclose(values[surface, :2], pixel[surface], atol=0.02)
     np.testing.assert_allclose(values[in_view & (depth < 0.75), FREE], 1, atol=0.01)
-    assert not values[(depth > 1.25) | (depth < 0)].any()
+    assert np.abs(values[(depth > 1.25) | (depth < 0)]).max(initial=0) < 2e-3
 
 
 @pytest.mark.parametrize(("pitch", "roll"), [(0, 0), (0.3, 0), (-0.2, 1.0)])

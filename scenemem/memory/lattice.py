@@ -1,6 +1,6 @@
 """Where cells lie: square tiles without end along the ground, in a fixed band of heights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,8 @@ class Lattice:
     """Height of the band's top."""
     reach: float = 6.0
     """How far from a camera cells are written and rendered."""
+    clearance: float = 0.0
+    """Cameras may be outside the band by its thickness, and by this much more."""
 
     def __post_init__(self) -> None:
         if not (0 < self.spacing < self.reach <= 256 * self.spacing):
@@ -31,9 +33,17 @@ class Lattice:
         if not (2 <= self.levels <= 64 and self.floor < self.top):
             raise ValueError("the lattice needs 2 to 64 levels, and its top above its floor")
 
+    def resized(self, spacing: float) -> "Lattice":
+        """With another spacing, and as many cells within reach."""
+        return replace(self, spacing=spacing, reach=self.reach / self.spacing * spacing)
+
     @property
     def tile_size(self) -> float:
         return SIDE * self.spacing
+
+    @property
+    def tiles_in_reach(self) -> int:
+        return int(np.ceil(self.reach / self.tile_size - 1e-9))
 
     @property
     def rise(self) -> float:
@@ -50,7 +60,7 @@ class Lattice:
     @cached_property
     def neighbourhood(self) -> Int[np.ndarray, "tile 2"]:
         """Steps from a camera's tile to every tile that may be within reach."""
-        radius = int(np.ceil(self.reach / self.tile_size))
+        radius = self.tiles_in_reach
         return block(np.full(2, 2 * radius + 1)).reshape(-1, 2) - radius
 
     def tile_of(self, points: Float[np.ndarray, "*batch xy_or_xyz"]) -> Int[np.ndarray, "*batch 2"]:
@@ -62,12 +72,12 @@ class Lattice:
         return corners
 
     def check_heights(self, heights: Float[np.ndarray, " view"]) -> None:
-        margin = self.top - self.floor
+        margin = self.top - self.floor + self.clearance
         outside = (heights < self.floor - margin) | (heights > self.top + margin)
         if outside.any():
             raise ValueError(
                 f"a camera is at height {heights[outside][0]:.4g}, far outside the model's "
-                f"heights {self.floor:g} to {self.top:g} (z must be up)"
+                f"heights {self.floor:g} to {self.top:g} (up must be as in its training data)"
             )
 
 

@@ -16,14 +16,14 @@ from scenemem.geometry import Poses
 from scenemem.memory.camera import LearnedCamera, pixel_centres
 from scenemem.memory.interpolate import interpolate
 from scenemem.memory.lattice import Lattice
-from scenemem.memory.tiles import Tiles
+from scenemem.memory.tiles import EMPTY, Tiles, to_float32
 
 HIT, FREE = -2, -1
 """A cell's last two channels: evidence that a surface lies there, and that none does."""
 
 _SHELL = 0.7  # Half the thickness of a surface, in cells.
 _MARGIN = 0.5  # Cells this far outside the frustum take the border pixel, so near walls register.
-_NEGLIGIBLE = 2e-3  # Less evidence than this is not written: the cell is hidden.
+_NEGLIGIBLE = 2e-3  # With less evidence than this, a cell is hidden.
 
 
 class Field(NamedTuple):
@@ -52,7 +52,25 @@ def normalise(values: Float[Tensor, "*cell channel"]) -> Float[Tensor, "*cell ch
     return torch.cat([features * (1 / (hit + 0.1)), hit * seen, free * seen], -1)
 
 
-def _stopping_shares(
+def density(logits: Float[Tensor, "*point"]) -> Float[Tensor, "*point"]:
+    """For each cell of a ray's length, from the field's first channel."""
+    return 0.75 * nn.functional.softplus(2 * logits)
+
+
+def _displacing(
+    amounts: Float[Tensor, "cell channel"],
+    old: Float[Tensor, "cell channel"],
+    seen: Float[Tensor, "cell 1"],
+    fade: float,
+) -> Float[Tensor, "cell channel"]:
+    """Amounts that also turn a share of the old evidence into new. Its total, and so the
+    entropy, stays as without fading. The square spares cells that are probably hidden."""
+    rate = fade * seen.square()
+    evidence = old[:, HIT, None] + old[:, FREE, None]
+    return torch.addcmul(amounts * (1 + rate * evidence), old, rate * seen, value=-1)
+
+
+def stopping_shares(
     density: Float[Tensor, "ray sample"], lengths: Float[Tensor, "ray sample"]
 ) -> tuple[Float[Tensor, "ray sample"], Float[Tensor, "ray 1"]]:
     """The share of each ray that ends at each sample, and the share that escapes."""
@@ -90,9 +108,8 @@ class RayController(nn.Module):
             x, y, z = points = self._cells_in_camera(poses, views, coordinates)
             inside = (x.abs() < z * extent[0] + _MARGIN) & (y.abs() < z * extent[1] + _MARGIN)
             inside &= (z > 0.2) & (x * x + z * z < (self.lattice.reach / spacing) ** 2)
-            index = inside.flatten().nonzero()[:, 0]
-            x, y, z = points.flatten(1).index_select(1, index)
-            tile = index // points.shape[2]
+            tile, cell = inside.nonzero().T
+            x, y, z = points.flatten(1).gather(1, (tile * points.shape[2] + cell).expand(3, -1))
             view = self._tensor(views).index_select(0, tile)
 
         rows, columns = self.map_size
@@ -106,15 +123,15 @@ class RayController(nn.Module):
         hit = seen - free
         amounts = torch.cat([hit * features, hit, free], -1)
 
-        kept = (seen[:, 0] > _NEGLIGIBLE).nonzero()[:, 0]
-        touched, which = tile.index_select(0, kept).unique_consecutive(return_inverse=True)
-        touched = touched.cpu().numpy()
-        slots = torch.from_numpy(tiles.touch(worlds[views[touched]], coordinates[touched]))
-        tiles.add_to_cells(
-            slots.to(maps.device).index_select(0, which),
-            index.index_select(0, kept) % points.shape[2],
-            amounts.index_select(0, kept),
-        )
+        # A tile that is hidden all over is not made.
+        most = seen.new_zeros(len(views)).scatter_reduce_(0, tile, seen.detach()[:, 0], "amax")
+        visible = (most > _NEGLIGIBLE).cpu().numpy()
+        slots = np.full(len(views), EMPTY)
+        slots[visible] = tiles.touch(worlds[views[visible]], coordinates[visible])
+        slot = torch.from_numpy(slots).to(maps.device).index_select(0, tile)
+        if tiles.fade:
+            amounts = _displacing(amounts, tiles.take_cells(slot, cell), seen, tiles.fade)
+        tiles.add_to_cells(slot, cell, amounts)
 
     def load(self, field: Field, poses: Poses, windows: Int[np.ndarray, " view"]) -> Rays:
         """Composite the field along each pixel's ray."""
@@ -137,11 +154,11 @@ class RayController(nn.Module):
         window_start = self._tensor(windows * width).index_select(0, ray // climb.shape[1])
         x = window_start + x.clamp(0, width - 1)
         sampled = interpolate(field.cells.flatten(0, 1), torch.stack([x, y, z]))
-        density, features = sampled.split([1, sampled.shape[1] - 1], -1)
+        logits, features = sampled.split([1, sampled.shape[1] - 1], -1)
 
-        density = nn.functional.softplus(2 * density[:, 0]) * (0.75 / lattice.spacing)
-        density = lengths.new_zeros(lengths.numel()).index_copy(0, index, density)
-        weights, escape = _stopping_shares(density.view_as(lengths), lengths)
+        thickness = density(logits[:, 0]) / lattice.spacing
+        thickness = lengths.new_zeros(lengths.numel()).index_copy(0, index, thickness)
+        weights, escape = stopping_shares(thickness.view_as(lengths), lengths)
         weighted = features * weights.flatten().index_select(0, index)[:, None]
         composite = weighted.new_zeros(len(weights), weighted.shape[1]).index_add_(0, ray, weighted)
         log_distances = (distances / lattice.spacing).clamp(min=0.2).log()
@@ -194,4 +211,4 @@ class RayController(nn.Module):
         return offsets.index_select(1, index) + self._tensor(corners)[..., None]
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array.astype(np.float32, order="C")).to(self.pixels.device)
+        return to_float32(array, self.pixels.device)

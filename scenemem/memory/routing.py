@@ -39,10 +39,10 @@ class Routing(nn.Module):
 
     def save(
         self, maps: Float[Tensor, "view channel row column"], places: Float[Tensor, "view cell 3"]
-    ) -> Float[Tensor, "view cell channel"]:
-        """What each view adds to cells at `places` in its camera's frame."""
+    ) -> tuple[Float[Tensor, "view cell channel"], Float[Tensor, "view cell 1"]]:
+        """What each view adds to cells at `places` in its camera's frame, and their mask."""
         cells, mask, pixels = self._embed(places)
-        return self._attend(cells, pixels, maps.flatten(2).mT) * mask
+        return self._attend(cells, pixels, maps.flatten(2).mT) * mask, mask
 
     def load(
         self, values: Float[Tensor, "view cell channel"], places: Float[Tensor, "view cell 3"]
@@ -51,6 +51,13 @@ class Routing(nn.Module):
         # Centred, so that an unwritten cell and a masked one both read as zero.
         maps = self._attend(pixels, cells, (4 * torch.sigmoid(values) - 2) * mask)
         return maps.unflatten(1, self.map_size).permute(0, 3, 1, 2)
+
+    def relation(
+        self, places: Float[Tensor, "cell 3"]
+    ) -> tuple[Float[Tensor, " cell"], Float[Tensor, " cell"]]:
+        """Each place's mask, and the x (-1 to 1) of the pixel that it relates to best."""
+        cells, mask, pixels = self._embed(places[None])
+        return mask[0, :, 0], self.pixels[(cells[0] @ pixels[0].T).argmax(1), 0] / 2
 
     def _embed(self, places: Float[Tensor, "view cell 3"]) -> tuple[Tensor, Tensor, Tensor]:
         keys = self.key_network(places)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from scenemem.config import require_within
 
+MAX_WIDTH = 4096
+
 
 @dataclass(frozen=True)
 class RoutingConfig:
@@ -19,7 +21,7 @@ class RoutingConfig:
     keys_per_tile: int = 48
     """SMN: keys sampled in each tile of the lattice."""
     ahead: float = 1.75
-    """SMN: the nearest cells are taken about a point this far in front of the camera."""
+    """SMN: the nearest cells are taken about a point this far ahead, at a spacing of 0.25."""
     height_scale: float = 3.0
     """SMN: factor on heights going into the key network."""
     pose_width: int = 128
@@ -27,4 +29,6 @@ class RoutingConfig:
 
     def __post_init__(self) -> None:
         require_within(self, 1, 16384, "cells", "keys_per_tile")
-        require_within(self, 1, 4096, "key_widths", "position_width", "embedding", "pose_width")
+        require_within(
+            self, 1, MAX_WIDTH, "key_widths", "position_width", "embedding", "pose_width"
+        )

@@ -15,7 +15,12 @@ EMPTY = 0
 
 MAX_BYTES = 8 * 2**30
 
+Index = Int[np.ndarray | Tensor, "*batch"]
 Evidence = Callable[[Float[Tensor, "tile cell channel"]], Float[Tensor, "tile cell *logit"]]
+
+
+def to_float32(array: np.ndarray, device: torch.device) -> Tensor:
+    return torch.from_numpy(array.astype(np.float32, order="C")).to(device)
 
 
 class Tiles:
@@ -26,9 +31,17 @@ class Tiles:
     """
 
     def __init__(
-        self, worlds: int, cells: int, channels: int, evidence: Evidence, device: torch.device
+        self,
+        worlds: int,
+        cells: int,
+        channels: int,
+        evidence: Evidence,
+        device: torch.device,
+        fade: float = 0.0,
     ) -> None:
         self.values = torch.zeros(1, cells, channels, device=device)
+        self.fade = fade
+        """The share of a cell's contents that a model replaces when a view sees it in full."""
         self.cache: dict[Any, Any] = {}
         """For what a model derives from the values; emptied whenever they change."""
         self._evidence = evidence
@@ -71,14 +84,12 @@ class Tiles:
         return slots
 
     def add_to_cells(
-        self,
-        slots: Int[Tensor, " hit"],
-        cells: Int[Tensor, " hit"],
-        amounts: Float[Tensor, "hit channel"],
+        self, slots: Index, cells: Index, amounts: Float[Tensor, "*batch channel"]
     ) -> None:
-        """Add to single cells of tiles just touched."""
-        rows = slots * self.values.shape[1] + cells
-        self.values.view(-1, self.values.shape[2]).index_add_(0, rows, amounts.float())
+        """Add to single cells of tiles just touched. What is sent to `EMPTY` is dropped."""
+        rows = self._rows(slots, cells).flatten()
+        self.values.flatten(0, 1).index_add_(0, rows, amounts.float().flatten(0, -2))
+        self.values[EMPTY] = 0
 
     def add(
         self,
@@ -94,12 +105,9 @@ class Tiles:
         index = torch.from_numpy(slots.ravel()).to(self.values.device)
         return self.values.index_select(0, index).unflatten(0, slots.shape)
 
-    def take_cells(
-        self, slots: Int[np.ndarray, "*batch"], cells: Int[np.ndarray, "*batch"]
-    ) -> Float[Tensor, "*batch channel"]:
-        rows = slots * self.values.shape[1] + cells
-        index = torch.from_numpy(rows.ravel()).to(self.values.device)
-        return self.values.flatten(0, 1).index_select(0, index).unflatten(0, rows.shape)
+    def take_cells(self, slots: Index, cells: Index) -> Float[Tensor, "*batch channel"]:
+        rows = self._rows(slots, cells)
+        return self.values.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
     def count(self, world: int) -> int:
         return len(self._slots[world])
@@ -130,6 +138,9 @@ class Tiles:
             np.add.at(self._entropy, self._owner[slots], entropy - self._slot_entropy[slots])
             self._slot_entropy[slots] = entropy
         return self._entropy.copy()
+
+    def _rows(self, slots: Index, cells: Index) -> Int[Tensor, "*batch"]:
+        return torch.as_tensor(slots * self.values.shape[1] + cells, device=self.values.device)
 
     def _reserve(self, count: int) -> None:
         if count <= len(self._unused):

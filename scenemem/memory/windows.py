@@ -43,7 +43,7 @@ def shared_windows(lattice: Lattice, poses: Poses, worlds: Int[np.ndarray, " vie
 
 
 def _side(lattice: Lattice) -> int:
-    return max(2 * int(np.ceil(lattice.reach / lattice.tile_size)), 4)
+    return max(2 * lattice.tiles_in_reach, 4)
 
 
 def _focus(lattice: Lattice, poses: Poses) -> Float[np.ndarray, "view 2"]:

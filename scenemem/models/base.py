@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from scenemem import files, geometry
 from scenemem.geometry import Poses
-from scenemem.memory.tiles import Tiles
+from scenemem.memory.tiles import Tiles, to_float32
 from scenemem.models.config import ModelConfig
 from scenemem.models.convdraw import ConvDraw
 from scenemem.models.decoder import Condition, Decoded, DirectDecoder
@@ -31,7 +31,10 @@ class SceneModel(nn.Module, ABC):
     """Whether it has cells in the world, and so works wherever the scene lies."""
     sketches: ClassVar[bool] = True
     """Whether colours pass from the encoder to the decoder's input, where training checks them."""
+    fades: ClassVar[bool] = True
+    """Whether views share cells, so that a newer one can displace an older."""
 
+    encoder: nn.Module
     eye_height: Tensor
     centre: Tensor
     spread: Tensor
@@ -47,6 +50,8 @@ class SceneModel(nn.Module, ABC):
     ) -> None:
         super().__init__()
         self.config, self.tile_cells = config, tile_cells
+        self.upright = geometry.upright(config.up)
+        """From users' frame to the model's, which has z up."""
         self.decoder: nn.Module = (
             ConvDraw(config.convdraw, condition_channels, summary_channels)
             if config.decoder == "convdraw"
@@ -57,9 +62,9 @@ class SceneModel(nn.Module, ABC):
         self.register_buffer("spread", torch.tensor(1.0))
         self.register_buffer("mean_image", torch.zeros(*config.image_size, 3, dtype=torch.uint8))
 
-    def new_memory(self, batch: int | None = None) -> Memory:
-        """An empty memory of one scene, or of `batch` separate ones."""
-        return Memory(self, batch)
+    def new_memory(self, batch: int | None = None, fade: float = 0.0) -> Memory:
+        """An empty memory of one scene, or of `batch` separate ones. See `Memory` for `fade`."""
+        return Memory(self, batch, fade)
 
     def load_memory(self, path: files.PathLike) -> Memory:
         """A memory that `Memory.save` stored, which these same weights must have written."""
@@ -69,8 +74,9 @@ class SceneModel(nn.Module, ABC):
     def device(self) -> torch.device:
         return self.eye_height.device
 
-    def new_tiles(self, worlds: int) -> Tiles:
-        return Tiles(worlds, self.tile_cells, self.config.channels, self.evidence, self.device)
+    def new_tiles(self, worlds: int, fade: float = 0.0) -> Tiles:
+        channels = self.config.channels
+        return Tiles(worlds, self.tile_cells, channels, self.evidence, self.device, fade)
 
     def calibrate(self, sample: Views) -> None:
         """Note what the training data is like: where its cameras stand, and its mean image."""
@@ -130,9 +136,13 @@ class SceneModel(nn.Module, ABC):
         return self.tensor(np.concatenate([positions / self.spread.item(), angles], 1))
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array.astype(np.float32, order="C")).to(self.device)
+        return to_float32(array, self.device)
 
 
 def only_tile(worlds: Worlds) -> Int[np.ndarray, "view 2"]:
     """Coordinates for a model of fixed size, whose whole memory is one tile."""
     return np.zeros((len(worlds), 2), np.int64)
+
+
+def whole_memory(tiles: Tiles, worlds: Worlds) -> Float[Tensor, "view cell channel"]:
+    return tiles.take(tiles.find(worlds, only_tile(worlds)))

@@ -1,16 +1,17 @@
 """Sizes of the scene models, and the named presets. Nothing here imports torch."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Annotated, Literal
+
+from tyro.conf import Suppress
 
 from scenemem.config import require_positive, require_within
 from scenemem.memory.lattice import Lattice
-from scenemem.memory.routing_config import RoutingConfig
+from scenemem.memory.routing_config import MAX_WIDTH, RoutingConfig
 from scenemem.views import MAX_SIDE
 
 PATCH = 4
 """Image pixels along one side of a feature map's pixel."""
-MAX_WIDTH = 4096
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,10 @@ class ModelConfig:
     """direct gives the expected image; convdraw draws samples."""
     direct: UNetConfig = UNetConfig((24, 32, 48), (2, 1, 1))
     convdraw: ConvDrawConfig = ConvDrawConfig()
-    lattice: Lattice = field(default_factory=Lattice)
+    lattice: Annotated[Lattice, Suppress] = field(default_factory=Lattice)
+    """A preset's is for mazes with walls 1 high; training fits it to the data."""
+    up: Annotated[tuple[float, float, float], Suppress] = (0.0, 0.0, 1.0)
+    """The direction that is up in users' poses; training finds it."""
     ray: RayConfig = RayConfig()
     routing: RoutingConfig = RoutingConfig()
     tower: UNetConfig = UNetConfig((32, 48, 64), (0, 1, 1))
@@ -84,10 +88,16 @@ class ModelConfig:
     def __post_init__(self) -> None:
         require_positive(self, "nearest")
         require_within(self, 12, 1024, "channels")
+        if not 0 < sum(abs(part) for part in self.up) < float("inf"):
+            raise ValueError(f"up must be a direction, not {self.up}")
         if not all(0 < side <= MAX_SIDE and side % (4 * PATCH) == 0 for side in self.image_size):
             raise ValueError(
                 f"image sides must be multiples of 16 up to {MAX_SIDE}, not {self.image_size}"
             )
+
+    @property
+    def image_shape(self) -> tuple[int, int, int]:
+        return *self.image_size, 3
 
     @property
     def map_size(self) -> tuple[int, int]:

@@ -45,7 +45,10 @@ class ConvDraw(nn.Module):
         self.canvas_head = nn.Conv2d(hidden, 3 * PATCH**2, 3, padding=1)
 
     def forward(
-        self, condition: Condition, target: Images | None, generator: torch.Generator | None
+        self,
+        condition: Condition,
+        target: Images | None = None,
+        generator: torch.Generator | None = None,
     ) -> Decoded:
         given = self.condition(condition.features)
         if self.summary is not None:

@@ -25,6 +25,7 @@ class Condition(NamedTuple):
     features: Float[Tensor, "view channel row column"]
     summary: Float[Tensor, "view summary"] | None = None
     layers: Layers | None = None
+    log_distance: Float[Tensor, "view row column 1"] | None = None
 
     def sketch(self) -> Float[Tensor, "view row column 3"]:
         """The picture at the feature map's resolution, before any decoder."""

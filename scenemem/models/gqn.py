@@ -12,7 +12,7 @@ from scenemem import geometry
 from scenemem.geometry import Poses
 from scenemem.memory.routing import Perceptron
 from scenemem.memory.tiles import EMPTY, Tiles
-from scenemem.models.base import SceneModel, Worlds, only_tile
+from scenemem.models.base import SceneModel, Worlds, only_tile, whole_memory
 from scenemem.models.config import ModelConfig
 from scenemem.models.decoder import Condition
 from scenemem.models.encoder import Encoder
@@ -58,11 +58,13 @@ class Gqn(SceneModel):
         self.query = Perceptron(7, _POSE_WIDTH, _POSE_WIDTH, _POSE_WIDTH + config.channels)
 
     def write(self, tiles: Tiles, images: Images, poses: Poses, worlds: Worlds) -> None:
-        maps = self.tower(self.encoder(images), self.pose_vectors(poses))
-        tiles.add(worlds, only_tile(worlds), maps.flatten(1, 2))
+        maps = self.tower(self.encoder(images), self.pose_vectors(poses)).flatten(1, 2)
+        if tiles.fade:
+            maps = maps - tiles.fade * whole_memory(tiles, worlds)
+        tiles.add(worlds, only_tile(worlds), maps)
 
     def load(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Condition:
-        sums = tiles.take(tiles.find(worlds, only_tile(worlds))).unflatten(1, self.config.map_size)
+        sums = whole_memory(tiles, worlds).unflatten(1, self.config.map_size)
         summary, scale = self.query(self.pose_vectors(poses)).split(
             [_POSE_WIDTH, sums.shape[-1]], 1
         )
@@ -75,7 +77,7 @@ class NearestGqn(SceneModel):
     A tile's last two cells hold its pose, as float32 and the remainder that float32 drops.
     """
 
-    sketches = False
+    sketches = fades = False
 
     def __init__(self, config: ModelConfig) -> None:
         rows, columns = config.map_size

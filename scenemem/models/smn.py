@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float, Int
 from torch import Tensor
 
@@ -65,14 +66,13 @@ class RaySmn(SceneModel):
             tiles, torch.cat([colour, sky, features, centre, sharpness], -1), poses, worlds
         )
 
-    def load(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Condition:
-        windows = (shared_windows if self.training else own_windows)(
-            self.config.lattice, poses, worlds
-        )
+    def load(self, tiles: Tiles, poses: Poses, worlds: Worlds, shared: bool = False) -> Condition:
+        pick = shared_windows if shared or self.training else own_windows
+        windows = pick(self.config.lattice, poses, worlds)
         key = windows.worlds.tobytes(), windows.corners.tobytes(), windows.shape.tobytes()
-        if key not in tiles.cache or torch.is_grad_enabled():
-            tiles.cache = {key: self._surroundings(tiles, windows)}
-        field, summary, sky = tiles.cache[key]
+        if tiles.cache.get("windows", [None])[0] != key or torch.is_grad_enabled():
+            tiles.cache["windows"] = key, self.surroundings(tiles, windows)
+        field, summary, sky = tiles.cache["windows"][1]
 
         rays = self.controller.load(field, poses, windows.of_view)
         nearness = 4 * torch.exp(-rays.distance.clamp(min=0))
@@ -82,6 +82,7 @@ class RaySmn(SceneModel):
             torch.cat([rays.features, *cues], -1).permute(0, 3, 1, 2),
             summary[window],
             Layers(rays.features[..., _COLOUR], sky[window, None, None], rays.escape),
+            rays.distance,
         )
 
     def read(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Code:
@@ -90,16 +91,33 @@ class RaySmn(SceneModel):
         It is divided by all its evidence, so features fade where the cell is empty or barely seen.
         One more channel, the evidence's logarithm, tells familiar ground from very familiar.
         """
-        lattice = self.config.lattice
-        columns = np.floor(probe_points(lattice, poses)[..., :2] / lattice.spacing).astype(np.int64)
-        around = lattice.tile_of(poses[:, :3, 3])[:, None] + lattice.neighbourhood
-        low, side = around[:, 0, None, None], around[0, -1, 0] - around[0, 0, 0] + 1
-        tile, cell = (columns // SIDE - low).clip(0, side - 1), columns % SIDE
-        slots = tiles.find(worlds[:, None], around)
-        slots = slots[np.arange(len(poses))[:, None, None], tile[..., 0] * side + tile[..., 1]]
-        values = tiles.take_cells(slots, (cell[..., 0] * SIDE + cell[..., 1]) * lattice.levels + 1)
+        values = self._cells_at(tiles, poses, worlds, probe_points(self.config.lattice, poses))
         evidence = self.evidence(values)[..., None]
         return torch.cat([values * (1 / (evidence + _HALF_SEEN)), 0.2 * (1 + evidence).log()], -1)
+
+    def geometry(
+        self, tiles: Tiles, poses: Poses, worlds: Worlds, condition: Condition
+    ) -> Float[Tensor, "2 view height width"]:
+        """Each pixel's depth along the optical axis, infinite in the sky; and a confidence from
+        0 to 1, which is high when views have covered all of its ray."""
+        assert condition.layers is not None
+        assert condition.log_distance is not None
+        lattice, controller = self.config.lattice, self.controller
+        sky, reach = condition.layers.sky_share.flatten(1), lattice.reach / lattice.spacing
+        met = (condition.log_distance.flatten(1) - sky * np.log(reach)) / (1 - sky).clamp(min=1e-3)
+        distance = lattice.spacing * met.clamp(max=np.log(reach)).exp()
+        rays = controller.camera.rays(controller.pixels)
+
+        along = (poses[:, :3, :3] @ rays.cpu().numpy()).transpose(0, 2, 1)[:, :, None]
+        lengths = distance.cpu().numpy()[..., None, None] * np.array([[0.35], [0.7], [1]])
+        lengths = np.where(sky.cpu().numpy()[..., None, None] > 0.5, lattice.spacing, lengths)
+        points = poses[:, None, None, :3, 3] + along * lengths
+        evidence = self.evidence(self._cells_at(tiles, poses, worlds, points)).amin(-1)
+        coarse = torch.stack([(distance * rays[2]).log(), evidence / (evidence + 0.5), sky], 1)
+        log_depth, confidence, sky = F.interpolate(
+            coarse.unflatten(2, self.config.map_size), self.config.image_size, mode="bilinear"
+        ).unbind(1)
+        return torch.stack([log_depth.exp().masked_fill(sky > 0.5, torch.inf), confidence])
 
     def keys(self, tiles: Int[np.ndarray, "tile 2"]) -> Float[np.ndarray, "tile cell 3"]:
         return self.config.lattice.corner_of(tiles)[:, None] + self.config.lattice.offsets
@@ -114,7 +132,22 @@ class RaySmn(SceneModel):
     def measures(self) -> dict[str, float]:
         return {"camera/field_of_view": self.controller.camera.field_of_view}
 
-    def _surroundings(self, tiles: Tiles, windows: Windows) -> Surroundings:
+    def _cells_at(
+        self, tiles: Tiles, poses: Poses, worlds: Worlds, points: Float[np.ndarray, "view a b 3"]
+    ) -> Float[Tensor, "view a b channel"]:
+        """The nearest cell to each point, which must be within its camera's reach."""
+        lattice = self.config.lattice
+        columns = np.floor(points[..., :2] / lattice.spacing).astype(np.int64)
+        level = ((points[..., 2] - lattice.floor) / lattice.rise).round().astype(np.int64)
+        around = lattice.tile_of(poses[:, :3, 3])[:, None] + lattice.neighbourhood
+        low, side = around[:, 0, None, None], around[0, -1, 0] - around[0, 0, 0] + 1
+        tile, cell = (columns // SIDE - low).clip(0, side - 1), columns % SIDE
+        slots = tiles.find(worlds[:, None], around)
+        slots = slots[np.arange(len(poses))[:, None, None], tile[..., 0] * side + tile[..., 1]]
+        column = cell[..., 0] * SIDE + cell[..., 1]
+        return tiles.take_cells(slots, column * lattice.levels + level.clip(0, lattice.levels - 1))
+
+    def surroundings(self, tiles: Tiles, windows: Windows) -> Surroundings:
         lattice, count = self.config.lattice, len(windows.worlds)
         coordinates = windows.corners[:, None, None] + block(windows.shape)
         values = tiles.take(tiles.find(windows.worlds[:, None, None], coordinates))

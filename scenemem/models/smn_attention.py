@@ -6,6 +6,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from scenemem.geometry import Poses
+from scenemem.memory.lattice import Lattice
 from scenemem.memory.probes import probe_points
 from scenemem.memory.routing import Routing
 from scenemem.memory.scattered_keys import Nearby, ScatteredKeys
@@ -28,17 +29,19 @@ class AttentionSmn(SceneModel):
         self.routing = Routing(config.map_size, sizes)
 
     def write(self, tiles: Tiles, images: Images, poses: Poses, worlds: Worlds) -> None:
-        nearby, places = self._in_view(poses)
-        amounts = self.routing.save(self.encoder(images), places)
+        nearby, places = self.in_view(poses)
+        amounts, mask = self.routing.save(self.encoder(images), places)
         used = np.zeros(nearby.tiles.shape[:2], bool)
         np.put_along_axis(used, nearby.tile, True, 1)
         slots = np.zeros(used.shape, np.int64)
         slots[used] = tiles.touch(worlds[used.nonzero()[0]], nearby.tiles[used])
         slots = np.take_along_axis(slots, nearby.tile, 1)
-        tiles.add_to_cells(self._index(slots), self._index(nearby.cell), amounts.flatten(0, 1))
+        if tiles.fade:
+            amounts = amounts - tiles.fade * mask * tiles.take_cells(slots, nearby.cell)
+        tiles.add_to_cells(slots, nearby.cell, amounts)
 
     def load(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Condition:
-        nearby, places = self._in_view(poses)
+        nearby, places = self.in_view(poses)
         return Condition(self.routing.load(self._values(tiles, nearby, worlds), places))
 
     def read(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Code:
@@ -62,18 +65,25 @@ class AttentionSmn(SceneModel):
     def keys(self, tiles: Int[np.ndarray, "tile 2"]) -> Float[np.ndarray, "tile cell 3"]:
         return self.scattered.of_tiles(tiles)
 
-    def _in_view(self, poses: Poses) -> tuple[Nearby, Float[Tensor, "view cell 3"]]:
+    def in_view(self, poses: Poses) -> tuple[Nearby, Float[Tensor, "view cell 3"]]:
         """The cells that each view attends to, and their keys in its camera's frame."""
-        sizes, positions = self.config.routing, poses[:, :3, 3]
-        nearby = self.scattered.nearest(positions + sizes.ahead * poses[:, :3, 2])
-        offsets = (nearby.keys - positions[:, None]) * (1, 1, sizes.height_scale)
-        return nearby, self.tensor(offsets @ poses[:, :3, :3])
+        ahead = self.config.routing.ahead * self._unit * poses[:, :3, 2]
+        nearby = self.scattered.nearest(poses[:, :3, 3] + ahead)
+        return nearby, self.in_camera(nearby.keys, poses)
+
+    def in_camera(
+        self, keys: Float[np.ndarray, "view cell 3"], poses: Poses
+    ) -> Float[Tensor, "view cell 3"]:
+        scale = np.array([1, 1, self.config.routing.height_scale]) / self._unit
+        return self.tensor((keys - poses[:, None, :3, 3]) * scale @ poses[:, :3, :3])
+
+    @property
+    def _unit(self) -> float:
+        """The length in the data that a maze's tile stands for."""
+        return self.config.lattice.spacing / Lattice.spacing
 
     def _values(
         self, tiles: Tiles, nearby: Nearby, worlds: Worlds
     ) -> Float[Tensor, "view cell channel"]:
         slots = np.take_along_axis(tiles.find(worlds[:, None], nearby.tiles), nearby.tile, 1)
         return tiles.take_cells(slots, nearby.cell)
-
-    def _index(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array.ravel()).to(self.device)

@@ -6,7 +6,7 @@ from torch import Tensor
 from scenemem.geometry import Poses
 from scenemem.memory.routing import Perceptron, Routing
 from scenemem.memory.tiles import Tiles
-from scenemem.models.base import SceneModel, Worlds, only_tile
+from scenemem.models.base import SceneModel, Worlds, only_tile, whole_memory
 from scenemem.models.config import ModelConfig
 from scenemem.models.decoder import Condition
 from scenemem.models.encoder import Encoder
@@ -22,12 +22,13 @@ class StrGqn(SceneModel):
         self.routing = Routing(config.map_size, sizes)
 
     def write(self, tiles: Tiles, images: Images, poses: Poses, worlds: Worlds) -> None:
-        amounts = self.routing.save(self.encoder(images), self._places(poses))
+        amounts, mask = self.routing.save(self.encoder(images), self._places(poses))
+        if tiles.fade:
+            amounts = amounts - tiles.fade * mask * whole_memory(tiles, worlds)
         tiles.add(worlds, only_tile(worlds), amounts)
 
     def load(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Condition:
-        values = tiles.take(tiles.find(worlds, only_tile(worlds)))
-        return Condition(self.routing.load(values, self._places(poses)))
+        return Condition(self.routing.load(whole_memory(tiles, worlds), self._places(poses)))
 
     def _places(self, poses: Poses) -> Float[Tensor, "view cell 3"]:
         """Each cell's place in the camera's frame, as predicted from the pose alone."""

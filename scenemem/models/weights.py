@@ -41,7 +41,7 @@ def load(weights: files.PathLike, device: str | torch.device = "cpu") -> SceneMo
 
     `device="auto"` takes a CUDA GPU when there is one.
     """
-    device = _find_device(device)
+    device = find_device(device)
     path = tensor_files.find_weights(weights)
     tensors, header = tensor_files.read(path, "model")
     try:
@@ -52,7 +52,7 @@ def load(weights: files.PathLike, device: str | torch.device = "cpu") -> SceneMo
     return model.to(device).eval().requires_grad_(False)
 
 
-def _find_device(name: str | torch.device) -> torch.device:
+def find_device(name: str | torch.device) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:

@@ -1,0 +1,167 @@
+"""Where was this seen from? A search of the floor plan, then renders compared with the images.
+
+Every free place and heading is first scored by its horizon: the distance and colour of what level
+rays meet. The images' own horizon comes from writing them to an empty memory, so both sides have
+the same errors.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from scipy.ndimage import distance_transform_edt
+from torch import Tensor
+
+from scenemem import geometry
+from scenemem.geometry import GroundPoses, Poses
+from scenemem.memory.interpolate import interpolate
+from scenemem.memory.ray import density, stopping_shares
+from scenemem.memory.tiles import Tiles
+from scenemem.models import maps
+from scenemem.models.pixels import Images
+
+if TYPE_CHECKING:
+    from scenemem.models.smn import RaySmn
+
+MAX_FRAMES, MAX_ANSWERS = 1000, 32
+
+_BEARINGS, _SAMPLES, _PLACES_AT_ONCE = 48, 18, 256
+_HORIZON_FRAMES, _RENDERED_FRAMES = 6, 4
+_RENDERED, _REFINED = 80, (14, 6)
+_DISTANCE_WEIGHT = 2.0  # Of log distance, beside colours that span 4.
+_NUDGE = 0.3, 0.3, 0.05  # Cells, cells and radians.
+_SAME = 2.0, np.radians(15)  # Answers this close, in cells and in heading, are one.
+
+
+def locate(
+    model: "RaySmn", tiles: Tiles, world: int, images: Images, odometry: Poses, count: int
+) -> GroundPoses:
+    """The last frame's pose, best first."""
+    spacing, last = model.config.lattice.spacing, geometry.matrix_to_ground(odometry[-1])
+    relative = geometry.invert(geometry.ground_motion(last)) @ odometry
+    guesses = _by_horizon(model, maps.ground(model, tiles, world), images, relative)
+    frames = _spaced(len(images), _RENDERED_FRAMES)
+    targets = F.avg_pool2d(images[frames], 2).flatten()
+
+    def errors(places: GroundPoses) -> Float[Tensor, "place value"]:
+        poses = (geometry.ground_motion(places)[:, None] @ relative[frames]).reshape(-1, 4, 4)
+        rendered = [
+            model.decoder(model.load(tiles, part, np.full(len(part), world), shared=True)).images
+            for part in np.array_split(poses, -(-len(poses) // 48))
+        ]
+        return F.avg_pool2d(torch.cat(rendered), 2).reshape(len(places), -1) - targets
+
+    residuals, nudges = errors(guesses), np.diag(np.multiply(_NUDGE, (spacing, spacing, 1)))
+    for refined in _REFINED:
+        # A damped Gauss-Newton step from each of the best, with slopes by finite differences.
+        best = _distinct(guesses, _costs(residuals), refined, spacing / 2)
+        slopes = errors((guesses[best, None] + nudges).reshape(-1, 3)).unflatten(0, (-1, 3))
+        slopes = slopes - residuals[best, None]
+        normal = slopes @ slopes.mT
+        damping = 0.03 * normal.diagonal(dim1=1, dim2=2).mean(1)[:, None, None] + 1e-6
+        normal = normal + damping * torch.eye(3, device=model.device)
+        steps = torch.linalg.solve(normal, -slopes @ residuals[best, :, None])[..., 0].clamp(-4, 4)
+        moved = guesses[best] + steps.cpu().numpy() @ nudges
+        guesses, residuals = np.concatenate([guesses, moved]), torch.cat([residuals, errors(moved)])
+    found = guesses[_distinct(guesses, _costs(residuals), count, spacing)]
+    found[:, 2] = geometry.wrap(found[:, 2])
+    return found
+
+
+def _costs(residuals: Float[Tensor, "place value"]) -> Float[np.ndarray, " place"]:
+    return residuals.abs().mean(1).cpu().numpy()
+
+
+def _by_horizon(model: "RaySmn", seen: maps.Ground, images: Images, relative: Poses) -> GroundPoses:
+    free = maps.floor_plan(seen).occupancy.T < 0.5
+    if not free.any():
+        raise ValueError("the memory holds no free ground yet; write more views")
+    sparse = free & (np.indices(free.shape).sum(0) % 2 == 0)
+    sparse = sparse if sparse.any() else free
+    places, turn = np.argwhere(sparse), 2 * np.pi / _BEARINGS
+    bearings = np.arange(_BEARINGS) * turn
+    panoramas = torch.cat(
+        [
+            _horizon(model, seen, part[:, None], bearings)
+            for part in np.array_split(places, -(-len(places) // _PLACES_AT_ONCE))
+        ]
+    )
+    gaps, nearest = distance_transform_edt(~sparse, return_indices=True)
+    numbers = (sparse.cumsum() - 1).reshape(sparse.shape)[*nearest]
+
+    half = max(1, round(np.radians(model.controller.camera.field_of_view) / 2 / turn - 0.3))
+    columns, frames = np.arange(-half, half + 1), _spaced(len(images), _HORIZON_FRAMES)
+    walk = geometry.matrix_to_ground(relative[frames]) / (seen.spacing, seen.spacing, turn)
+    angles = (walk[:, 2:].round() + columns) * turn
+    own, start = _own_ground(model, images, relative)
+    horizons = _horizon(model, own, start + walk[:, None, :2], angles)
+
+    around = panoramas[:, (np.arange(_BEARINGS)[:, None] + columns) % _BEARINGS]
+    costs = np.zeros((len(places), _BEARINGS))
+    for (x, y, heading), horizon in zip(walk, horizons, strict=True):
+        cost = (around - horizon).abs_().clamp_(max=1.5).mean((2, 3)).cpu().numpy()
+        offset = (x + 1j * y) * np.exp(1j * bearings)
+        cells = (places[:, None] + np.stack([offset.real, offset.imag], 1)).round().astype(int)
+        at = tuple(np.moveaxis(cells.clip(0, np.array(free.shape) - 1), -1, 0))
+        headings = (np.arange(_BEARINGS) + round(heading)) % _BEARINGS
+        costs += cost[numbers[at], headings] + 0.1 * (gaps[at] - 1).clip(0, 3)
+
+    order = costs.ravel().argsort()[: 20 * _RENDERED]
+    place, heading = np.divmod(order, _BEARINGS)
+    poses = np.column_stack([seen.corner + (places[place] + 0.5) * seen.spacing, bearings[heading]])
+    best = _distinct(poses, costs.ravel()[order], _RENDERED, 0.75 * seen.spacing)
+    return poses[best]
+
+
+def _own_ground(
+    model: "RaySmn", images: Images, relative: Poses
+) -> tuple[maps.Ground, Float[np.ndarray, "2"]]:
+    """A memory of the images alone, and the last camera's place in it, in cells."""
+    lattice, tiles = model.config.lattice, model.new_tiles(1)
+    start = np.array([1.5, 3, 0]) * lattice.tile_size  # Its view then lies in one block.
+    chosen = _spaced(len(images), 32)
+    poses = geometry.ground_motion(start) @ relative[chosen]
+    model.write(tiles, images[chosen], poses, np.zeros(len(chosen), int))
+    own = maps.ground(model, tiles, 0)
+    return own, (start[:2] - own.corner) / lattice.spacing - 0.5
+
+
+def _horizon(
+    model: "RaySmn",
+    seen: maps.Ground,
+    origins: Float[np.ndarray, "place 1 2"],
+    angles: Float[np.ndarray, "*place ray"],
+) -> Float[Tensor, "place ray 4"]:
+    """The colour and the weighted log distance of what each level ray meets."""
+    lattice = model.config.lattice
+    edges = np.geomspace(3, lattice.reach / lattice.spacing + 3, _SAMPLES + 1) - 3
+    distances = model.tensor((edges[1:] + edges[:-1]) / 2)
+    x, y = (
+        model.tensor(origins[..., axis, None]) + model.tensor(along(angles))[..., None] * distances
+        for axis, along in enumerate((np.cos, np.sin))
+    )
+    points = torch.stack([torch.zeros_like(x), x, y]).flatten(1)
+    sampled = interpolate(seen.cells[None, ..., :4], points).view(-1, _SAMPLES, 4)
+    lengths = model.tensor(np.append(np.diff(edges)[:-1], 1)).expand(len(sampled), -1)
+    shares, _ = stopping_shares(density(sampled[..., 0]), lengths)
+    sampled[..., 0] = _DISTANCE_WEIGHT * (distances + 1).log()
+    return (shares[:, None] @ sampled).view(*x.shape[:2], 4)
+
+
+def _distinct(poses: GroundPoses, costs: np.ndarray, count: int, cell: float) -> list[int]:
+    """The best `count`, without any that is close to a better one."""
+    chosen, left = list[int](), costs.argsort()
+    while len(left) and len(chosen) < count:
+        chosen.append(int(left[0]))
+        dx, dy, turn = (poses[left] - poses[left[0]]).T
+        left = left[
+            (np.hypot(dx, dy) > _SAME[0] * cell) | (np.abs(geometry.wrap(turn)) > _SAME[1] * 0.9)
+        ]
+    return chosen
+
+
+def _spaced(total: int, count: int) -> np.ndarray:
+    """Frames spread over a walk, with the last among them."""
+    return np.unique(np.linspace(total - 1, 0, count).round().astype(int))
