@@ -3,26 +3,45 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-import gymnasium
+from scenemem.sim import tasks as _tasks
 
 if TYPE_CHECKING:
+    from scenemem.agents.recorder import record
+    from scenemem.agents.wrappers import SceneMemoryWrapper
+    from scenemem.data.importers.convert import import_arrays, import_files
     from scenemem.models.memory import Memory
+    from scenemem.models.modules import Encode, Read, Write
     from scenemem.models.weights import load
 
-__all__ = ["Memory", "load"]
+__all__ = [
+    "Encode",
+    "Memory",
+    "Read",
+    "SceneMemoryWrapper",
+    "Write",
+    "import_arrays",
+    "import_files",
+    "load",
+    "record",
+]
 
-gymnasium.register(
-    "scenemem/Collect-v0",
-    entry_point="scenemem.sim.envs:CollectEnv",
-    vector_entry_point="scenemem.sim.envs:CollectVectorEnv",
-    max_episode_steps=1000,
-)
+_tasks.register()
 
 # torch takes seconds to import, and neither the simulator nor `--help` needs it.
-_LAZY = {"Memory": "scenemem.models.memory", "load": "scenemem.models.weights"}
+_LAZY = {
+    "Encode": "models.modules",
+    "Memory": "models.memory",
+    "Read": "models.modules",
+    "SceneMemoryWrapper": "agents.wrappers",
+    "Write": "models.modules",
+    "import_arrays": "data.importers.convert",
+    "import_files": "data.importers.convert",
+    "load": "models.weights",
+    "record": "agents.recorder",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
+    return getattr(import_module(f"scenemem.{_LAZY[name]}"), name)

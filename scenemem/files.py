@@ -7,7 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-VERSIONS = {"dataset": 1, "model": 1, "agent": 1, "memory": 1, "run": 1, "checkpoint": 1}
+VERSIONS = {
+    "dataset": 1,
+    "model": 1,
+    "agent": 1,
+    "memory": 1,
+    "run": 1,
+    "checkpoint": 1,
+    "replay": 1,
+}
 PARTIAL = ".partial"
 
 PathLike = str | os.PathLike[str]
@@ -24,8 +32,13 @@ def atomic(path: PathLike) -> Iterator[Path]:
         with staged.open("rb+") as file:
             os.fsync(file.fileno())
         staged.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(staged)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
-        staged.unlink(missing_ok=True)
+        if staged.exists():
+            staged.unlink()
 
 
 def require_file(path: PathLike) -> Path:

@@ -33,16 +33,24 @@ def write(path: files.PathLike, kind: str, tensors: Mapping[str, Tensor], **head
 
 
 def read(path: files.PathLike, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    try:
-        with safetensors.safe_open(files.require_file(path), "pt") as file:
-            header = json.loads((file.metadata() or {}).get("scenemem", "{}"))
-            files.check_stamp(header, kind, path)
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, json.JSONDecodeError) as error:
-        raise ValueError(f"{path}: cut, damaged or not a {kind} file ({error})") from error
+    header = read_header(path, kind)
+    files.check_stamp(header, kind, path)
+    tensors = safetensors.torch.load_file(path)
     if digest(tensors) != header.get("checksum"):
         raise ValueError(f"{path}: damaged (its checksum does not match)")
     return tensors, header
+
+
+def read_header(path: files.PathLike, kind: str = "weights") -> dict[str, Any]:
+    try:
+        with safetensors.safe_open(files.require_file(path), "pt") as file:
+            return json.loads((file.metadata() or {}).get("scenemem", "{}"))
+    except (safetensors.SafetensorError, json.JSONDecodeError) as error:
+        raise ValueError(f"{path}: cut, damaged or not a {kind} file ({error})") from error
+
+
+def shipped() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(SHIPPED.glob("*.safetensors"))}
 
 
 def find_weights(weights: files.PathLike) -> Path:
@@ -52,9 +60,8 @@ def find_weights(weights: files.PathLike) -> Path:
         return path
     if (path / WEIGHTS).is_file():
         return path / WEIGHTS
-    shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.safetensors"))}
     if path.is_dir():
         raise ValueError(f"{path}: no {WEIGHTS} here; has the run finished?")
-    if str(weights) in shipped:
-        return shipped[str(weights)]
-    raise ValueError(f"{path}: no such file, run folder or shipped name ({', '.join(shipped)})")
+    if str(weights) in shipped():
+        return shipped()[str(weights)]
+    raise ValueError(f"{path}: no such file, run folder or shipped name ({', '.join(shipped())})")

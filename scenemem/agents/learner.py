@@ -1,10 +1,11 @@
-"""Double DQN with entropy curiosity, as a Lightning module. A step plays once and learns once."""
+"""Double DQN with curiosity, as a Lightning module. A step plays once and learns once."""
 
 import copy
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import count
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -15,17 +16,18 @@ from lightning.pytorch import LightningModule
 from torch import Tensor
 
 from scenemem.agents.config import EPSILON, AgentConfig
+from scenemem.agents.episodic import EpisodicCuriosity
 from scenemem.agents.network import QNetwork
 from scenemem.agents.replay import Replay, Transitions
-from scenemem.agents.rollout import Rollout
+from scenemem.agents.replay_files import ReplayFiles
+from scenemem.agents.rollout import FIRST_TRAINING_SEED, Rollout, Setup, Step
 from scenemem.agents.senses import NO_ACTION
-from scenemem.models.base import SceneModel
 from scenemem.runs.budget import Budget
 from scenemem.runs.fit import clip_finite_gradients, logs_this_step
 from scenemem.sim.body import Action
 
-FIRST_TRAINING_SEED = 2**80
-"""Scoring takes seeds below this, so it never meets a training maze."""
+REPLAY = "replay"
+"""The folder that holds an unfinished run's replay."""
 
 _MIRRORED_ACTION = torch.tensor(
     [
@@ -50,39 +52,50 @@ def double_dqn_target(
 
 
 def mirror_half(batch: Transitions) -> None:
-    """Reflect every other transition left to right, in place: the task is symmetric."""
+    """Reflect the first half of the transitions left to right, in place: tasks are symmetric."""
+    half = slice(len(batch.action) // 2)
     for state in (batch.state, batch.later):
-        state.image[::2], state.code[::2] = state.image[::2].flip(2), state.code[::2].flip(2)
-        state.last_action[::2] = _MIRRORED_ACTION[state.last_action[::2]]
-    batch.action[::2] = _MIRRORED_ACTION[batch.action[::2]]
+        state.image[half], state.code[half] = state.image[half].flip(2), state.code[half].flip(2)
+        state.last_action[half] = _MIRRORED_ACTION[state.last_action[half]]
+        state.motion[half, -2:] *= -1
+        state.goal[half, -1:] *= -1
+    batch.action[half] = _MIRRORED_ACTION[batch.action[half]]
 
 
 class DqnLearner(LightningModule):
-    def __init__(self, model: SceneModel, config: AgentConfig, budget: Budget) -> None:
+    """The scene model is in `setup`, and so in neither the optimiser nor the checkpoints."""
+
+    def __init__(self, setup: Setup, config: AgentConfig, budget: Budget) -> None:
         super().__init__()
-        self.config, self.budget = config, budget
-        # In a tuple it is no submodule: it stays out of the optimiser and the checkpoints.
-        self._frozen = (model,)
-        code = model.new_memory().read(torch.zeros(3))
+        self.setting, self.config, self.budget = setup, config, budget
+        example = Rollout(setup, worlds=1, seed=0).state
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(config.seed)
-            self.online = QNetwork(tuple(code.shape))  # type: ignore[arg-type]
+            self.online = QNetwork(example.code.shape[1:], example.goal.shape[1])
+            self.episodic = EpisodicCuriosity(config.worlds) if config.bonus == "episodic" else None
         self.target = copy.deepcopy(self.online).requires_grad_(False)
         self._loss = torch.zeros(())
-        self._returns: deque[float] = deque(maxlen=config.worlds)
+        self._episodes: deque[dict[str, float]] = deque(maxlen=config.worlds)
+        self._playing: Future[Step] | None = None
+        self._scalars: dict[str, Tensor | float] = {}
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.online.parameters(), self.config.learning_rate, fused=True)
+        learned = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        return torch.optim.Adam(learned, self.config.learning_rate, fused=True)
 
     def train_dataloader(self) -> Iterator[int]:
         return count()
 
     def on_train_start(self) -> None:
-        """Replay and worlds are not in checkpoints; a continued run starts new episodes."""
+        """Worlds are not saved: a continued run has its replay, and starts new episodes."""
         config, position = self.config, self.config.seed << 40 | self.budget.steps
+        if self.setting.model is not None:
+            self.setting.model.to(self.device)
         seed = FIRST_TRAINING_SEED + position * config.worlds
-        self.rollout = Rollout(self._frozen[0].to(self.device), config.worlds, seed)
-        self.replay = Replay(config.replay, self.rollout.state, config.horizon, config.discount)
+        self.rollout = Rollout(self.setting, config.worlds, seed)
+        self.replay = Replay(config.replay, self.rollout.state, config.discount)
+        self._files = ReplayFiles(self.replay, Path(self.trainer.default_root_dir) / REPLAY)
+        self._files.load(self.budget.steps // config.worlds)
         self._player = ThreadPoolExecutor(1)
         self._generator = torch.Generator().manual_seed(hash(position))
 
@@ -91,41 +104,27 @@ class DqnLearner(LightningModule):
 
         That thread touches neither the networks nor replay, so runs still repeat exactly.
         """
-        self._epsilon = max(
-            EPSILON, 1 - (1 - EPSILON) * self.budget.progress / self.config.exploration
-        )
-        actions = self.rollout.choose(self.online, self._epsilon)
+        epsilon = max(EPSILON, 1 - (1 - EPSILON) * self.budget.progress / self.config.exploration)
+        actions = self.rollout.choose(self.online, epsilon)
         self._playing = self._player.submit(self.rollout.step, actions)
+        self._scalars["play/epsilon"] = epsilon
+
+    def training_step(self, _: int) -> Tensor | None:
+        return self._learn() if len(self.replay) > self.config.horizon else None
 
     def on_train_batch_end(self, *args: Any) -> None:
-        step = self._playing.result()
-        curiosity = (self.config.curiosity * step.gain).clamp(0, self.config.curiosity_cap)
-        self.replay.add(step._replace(reward=step.reward + curiosity))
-        self._returns.extend(self.rollout.returns[self.rollout.ended])
-        self._curiosity = curiosity.mean()
+        self._store()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # Callbacks save before this module's own end of the batch.
+        self._store()
+        if self.budget.progress < 1:
+            self._files.save()
 
     def on_train_end(self) -> None:
         self._player.shutdown()
-
-    def training_step(self, _: int) -> Tensor | None:
-        if not self.replay.ready:
-            return None
-        batch = self.replay.sample(self.config.batch, self._generator)
-        if not len(batch.action):
-            return None
-        mirror_half(batch)
-        state, later = batch.state.to(self.device), batch.later.to(self.device)
-        action, reward, discount = (
-            part.to(self.device) for part in (batch.action, batch.reward, batch.discount)
-        )
-        with torch.no_grad():
-            wanted = double_dqn_target(reward, discount, self.online(later), self.target(later))
-        values = self.online(state).gather(1, action[:, None])[:, 0]
-        loss = F.huber_loss(values, wanted)
-        self._loss = loss.detach()
-        if logs_this_step(self):
-            self._log(loss, values)
-        return loss
+        if self.budget.progress == 1:
+            self._files.remove()
 
     def on_before_optimizer_step(self, optimizer: Any) -> None:
         clip_finite_gradients(self, self._loss, max_norm=10.0)
@@ -134,14 +133,51 @@ class DqnLearner(LightningModule):
         if self.global_step % self.config.target_every == 0:
             self.target.load_state_dict(self.online.state_dict())
 
-    def _log(self, loss: Tensor, values: Tensor) -> None:
+    def _learn(self) -> Tensor | None:
+        batch = self.replay.sample(self.config.batch, self.config.horizon, self._generator)
+        if not len(batch.action):
+            return None
+        mirror_half(batch)
+        state, action, reward, discount, later = batch.to(self.device)
+        with torch.no_grad():
+            wanted = double_dqn_target(reward, discount, self.online(later), self.target(later))
+        values = self.online(state).gather(1, action[:, None])[:, 0]
+        loss = F.huber_loss(values, wanted)
+        self._scalars |= {"train/td_loss": loss.detach(), "train/q": values.detach().mean()}
+        if self.episodic is not None:
+            loss = loss + self._embedding_loss(self.episodic)
+        self._loss = loss.detach()
+        if logs_this_step(self):
+            self._log()
+        return loss
+
+    def _embedding_loss(self, episodic: EpisodicCuriosity) -> Tensor:
+        pairs = self.replay.sample(1 + self.config.batch // 2, 1, self._generator)
+        before, action, _, _, after = pairs.to(self.device)
+        logits = episodic(before.image, after.image)
+        self._scalars["train/action_accuracy"] = (logits.argmax(1) == action).float().mean()
+        return F.cross_entropy(logits, action, reduction="sum") / max(len(action), 1)
+
+    def _store(self) -> None:
+        """Put the step just played in replay, unless that is done."""
+        if self._playing is None:
+            return
+        step, self._playing = self._playing.result(), None
+        curiosity = (self.config.curiosity * self._bonus(step)).clamp(0, self.config.curiosity_cap)
+        self.replay.add(step._replace(reward=step.reward + curiosity))
+        self._scalars["play/curiosity"] = curiosity.mean()
+        for world in self.rollout.ended.nonzero()[0]:
+            scores = self.rollout.worlds.scores() | {"return": self.rollout.returns}
+            self._episodes.append({name: values[world] for name, values in scores.items()})
+
+    def _bonus(self, step: Step) -> Float[Tensor, " world"]:
+        if self.episodic is not None:
+            return self.episodic.reward(self.rollout.state.image, step.final)
+        return step.gain * (self.config.bonus == "entropy")
+
+    def _log(self) -> None:
         # Lightning plots against a value named "step", here the environment's.
-        scalars: dict[str, Tensor | float] = {
-            "step": float(self.budget.steps),
-            "train/td_loss": loss,
-            "train/q": values.mean(),
-        }
-        self.log_dict(scalars | {"play/epsilon": self._epsilon, "play/curiosity": self._curiosity})
+        self.log_dict(self._scalars | {"step": float(self.budget.steps)})
         self.log("steps_a_second", self.budget.steps / self.budget.seconds, prog_bar=True)
-        if self._returns:
-            self.log("play/return", fmean(self._returns), prog_bar=True)
+        for name in self._episodes[0] if self._episodes else ():
+            self.log(f"play/{name}", fmean(each[name] for each in self._episodes), prog_bar=True)

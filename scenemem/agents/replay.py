@@ -19,52 +19,60 @@ class Transitions(NamedTuple):
     """The factor on `later`'s value: 0 after a termination, but not at a time limit."""
     later: State
 
+    def to(self, device: torch.device) -> "Transitions":
+        return Transitions._make(part.to(device) for part in self)
+
 
 class Replay:
-    """A ring of rows, one step of all worlds in each.
+    """A ring of rows, one step of all worlds in each. It holds steps `oldest` to `added`.
 
     An episode's final state is kept to bootstrap from, and never starts a transition.
     """
 
-    def __init__(self, capacity: int, example: State, horizon: int, discount: float) -> None:
-        self.worlds, self.horizon, self.discount = len(example.image), horizon, discount
-        self.rows, self.added = capacity // self.worlds, 0
-        self._states = State(*(part.new_empty(self.rows, *part.shape) for part in example))
-        self._action = torch.zeros(self.rows, self.worlds, dtype=torch.int64)
-        self._reward = torch.zeros(self.rows, self.worlds)
-        self._terminated = torch.zeros(self.rows, self.worlds, dtype=torch.bool)
-        self._final = torch.zeros_like(self._terminated)
+    def __init__(self, capacity: int, example: State, discount: float) -> None:
+        self.worlds, self.discount = len(example.image), discount
+        self.rows, self.oldest, self.added = capacity // self.worlds, 0, 0
+        flags = torch.zeros(self.worlds, dtype=torch.bool)
+        row = example._asdict() | {
+            "action": flags.long(),
+            "reward": flags.float(),
+            "terminated": flags,
+            "final": flags,
+        }
+        self.columns = {name: part.new_empty(self.rows, *part.shape) for name, part in row.items()}
 
-    @property
-    def ready(self) -> bool:
-        return self.added > self.horizon
+    def __len__(self) -> int:
+        return self.added - self.oldest
 
     def add(self, step: Step) -> None:
-        row = self.added % self.rows
-        for stored, part in zip(self._states, step.state, strict=True):
-            stored[row] = part
-        self._action[row], self._reward[row] = step.action, step.reward
-        self._terminated[row], self._final[row] = step.terminated, step.final
+        parts = step.state._asdict() | step._asdict()
+        for name, column in self.columns.items():
+            column[self.added % self.rows] = parts[name]
         self.added += 1
+        self.oldest = max(self.oldest, self.added - self.rows)
 
-    def sample(self, count: int, generator: torch.Generator) -> Transitions:
-        oldest = max(self.added - self.rows, 0)
-        start = torch.randint(oldest, self.added - self.horizon, (count,), generator=generator)
+    def cut(self) -> None:
+        """End every episode at its latest state, because the next step is from other worlds."""
+        self.columns["final"][(self.added - 1) % self.rows] = True
+
+    def sample(self, count: int, horizon: int, generator: torch.Generator) -> Transitions:
+        start = torch.randint(self.oldest, self.added - horizon, (count,), generator=generator)
         world = torch.randint(self.worlds, (count,), generator=generator)
-        usable = ~self._final[start % self.rows, world]
+        usable = ~self.columns["final"][start % self.rows, world]
         start, world = start[usable], world[usable]
 
-        ahead = torch.arange(self.horizon)
+        ahead = torch.arange(horizon)
         path = (start[:, None] + ahead) % self.rows, world[:, None]
-        within = self._final[path].cumsum(1) == 0
+        within = self.columns["final"][path].cumsum(1) == 0
         length = within.sum(1)
-        reward = (self._reward[path] * within * self.discount**ahead).sum(1)
-        discount = self.discount**length * ~(self._terminated[path] & within).any(1)
-        action = self._action[start % self.rows, world]
+        reward = (self.columns["reward"][path] * within * self.discount**ahead).sum(1)
+        discount = self.discount**length * ~(self.columns["terminated"][path] & within).any(1)
+        action = self.columns["action"][start % self.rows, world]
         return Transitions(
             self._take(start, world), action, reward, discount, self._take(start + length, world)
         )
 
     def _take(self, step: Int[Tensor, " batch"], world: Int[Tensor, " batch"]) -> State:
         index = step % self.rows * self.worlds + world
-        return State(*(part.flatten(0, 1).index_select(0, index) for part in self._states))
+        parts = (self.columns[name].flatten(0, 1) for name in State._fields)
+        return State(*(part.index_select(0, index) for part in parts))

@@ -7,7 +7,7 @@ from scenemem import files, tensor_files
 from scenemem.agents import weights
 from scenemem.agents.config import DEFAULT_STEPS, AgentConfig
 from scenemem.agents.learner import DqnLearner
-from scenemem.agents.rollout import Rollout
+from scenemem.agents.rollout import Setup
 from scenemem.models.weights import load
 from scenemem.runs import folder
 from scenemem.runs.budget import Budget
@@ -16,16 +16,16 @@ from scenemem.runs.fit import fit, make_trainer
 
 def train_agent(config: AgentConfig, out: files.PathLike) -> Budget:
     """Train, or continue the same run in `out`. Returns the steps and seconds spent."""
-    out, model = Path(out), load(config.model)
-    Rollout(model, worlds=1, seed=0)  # A model that does not suit the task fails before any output.
+    out, model = Path(out), load(config.model) if config.needs_model else None
     if config.minutes is None and config.steps is None:
         config = replace(config, steps=DEFAULT_STEPS)
+    setup = Setup(config.task, model, config.reads, config.fade)
     budget = Budget(config, steps_per_batch=config.worlds)
-    learner = DqnLearner(model, config, budget)
+    learner = DqnLearner(setup, config, budget)
     trainer = make_trainer(config, budget, out)
-    with folder.claim(out, config, {"model": tensor_files.digest(model.state_dict())}):
-        fit(trainer, learner, budget, lanes=2)
-        weights.save(
-            weights.Agent(learner.online, model), out, steps=budget.steps, seconds=budget.seconds
-        )
+    inputs = {} if model is None else {"model": tensor_files.digest(model.state_dict())}
+    with folder.claim(out, config, inputs):
+        fit(trainer, learner, budget, lanes=1 if model is None else 2)
+        agent = weights.Agent(learner.online, setup)
+        weights.save(agent, out, steps=budget.steps, seconds=budget.seconds)
     return budget

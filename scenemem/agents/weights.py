@@ -7,8 +7,8 @@ import torch
 
 from scenemem import files, tensor_files
 from scenemem.agents.network import QNetwork
+from scenemem.agents.rollout import Setup
 from scenemem.models import weights as model_weights
-from scenemem.models.base import SceneModel
 
 MODEL = "model.safetensors"
 """The copy of the scene model in an agent's folder."""
@@ -16,17 +16,23 @@ MODEL = "model.safetensors"
 
 class Agent(NamedTuple):
     network: QNetwork
-    model: SceneModel
+    setup: Setup
 
 
 def save(agent: Agent, folder: Path, **notes: Any) -> None:
-    model_weights.save(agent.model, folder / MODEL)
+    """An agent that reads no memory needs no scene model once it is trained."""
+    network, setup = agent
+    model = setup.model if setup.reads else None
+    if model is not None:
+        model_weights.save(model, folder / MODEL)
     tensor_files.write(
         folder / tensor_files.WEIGHTS,
         "agent",
-        agent.network.state_dict(),
-        code_shape=agent.network.code_shape,
-        model=tensor_files.digest(agent.model.state_dict()),
+        network.state_dict(),
+        sizes=network.sizes,
+        task=setup.task,
+        fade=setup.fade,
+        model=None if model is None else tensor_files.digest(model.state_dict()),
         **notes,
     )
 
@@ -34,16 +40,26 @@ def save(agent: Agent, folder: Path, **notes: Any) -> None:
 def load(
     weights: files.PathLike, model: files.PathLike | None = None, device: str | torch.device = "cpu"
 ) -> Agent:
-    """`model` is needed only when the agent's file was taken out of its folder."""
-    path = tensor_files.find_weights(weights)
+    """`model` is needed only when the scene model is neither beside the agent nor shipped."""
+    path, device = tensor_files.find_weights(weights), model_weights.find_device(device)
     tensors, header = tensor_files.read(path, "agent")
-    if model is None and not path.with_name(MODEL).exists():
-        raise ValueError(f"{path}: its scene model, {MODEL}, is not beside it; pass --model")
-    scene_model = model_weights.load(model or path.with_name(MODEL), device)
-    if tensor_files.digest(scene_model.state_dict()) != header["model"]:
-        raise ValueError(
-            f"{path}: this agent was trained on another scene model than {model or MODEL}"
-        )
-    network = QNetwork(tuple(header["code_shape"]))
-    network.load_state_dict(tensors)
-    return Agent(network.to(scene_model.device).eval().requires_grad_(False), scene_model)
+    try:
+        network = QNetwork(**header["sizes"])
+        network.load_state_dict(tensors)
+    except (KeyError, RuntimeError, TypeError) as error:
+        raise ValueError(f"{path}: its weights and its settings do not fit together") from error
+    scene_model = None
+    if header["model"] is not None:
+        scene_model = model_weights.load(_find_model(path, header["model"], model), device)
+    setup = Setup(header["task"], scene_model, fade=header["fade"])
+    return Agent(network.to(device).eval().requires_grad_(False), setup)
+
+
+def _find_model(agent: Path, digest: str, given: files.PathLike | None) -> Path:
+    candidates = [agent.with_name(MODEL), *tensor_files.shipped().values()]
+    for path in [tensor_files.find_weights(given)] if given else filter(Path.exists, candidates):
+        if tensor_files.read_header(path).get("checksum") == digest:
+            return path
+    if given:
+        raise ValueError(f"{agent}: this agent was trained on another scene model than {given}")
+    raise ValueError(f"{agent}: its scene model is not beside it as {MODEL}; pass --model")

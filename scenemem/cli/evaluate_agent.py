@@ -1,7 +1,10 @@
 from json import dumps
+from typing import Any
 
 import tyro
 
+from scenemem.agents.config import EPSILON
+from scenemem.sim.tasks import Task
 from scenemem.statistics import with_error
 
 
@@ -10,16 +13,24 @@ def evaluate_agent(
     /,
     episodes: int = 100,
     seed: int = 0,
+    task: Task | None = None,
+    size: int | None = None,
+    pose_noise: float = 0.0,
+    epsilon: float = EPSILON,
     model: str | None = None,
     device: str = "auto",
     json: bool = False,
 ) -> None:
-    """Score an agent in unseen 17x17 mazes, with 5% random actions.
+    """Score an agent in unseen mazes.
 
     Args:
-        weights: An agent's folder or weights file.
+        weights: An agent's folder, its weights file or a shipped name; or random, or oracle.
         episodes: One maze each.
         seed: The first maze's seed.
+        task: By default the agent's own.
+        size: The side of the mazes; by default the task's.
+        pose_noise: The deviation of errors in each x and y (units) and yaw (radians).
+        epsilon: The share of random actions.
         model: The scene model, if it is no longer beside the agent's weights.
         device: cpu, cuda, or auto for a GPU when there is one.
         json: Print one JSON object.
@@ -27,11 +38,14 @@ def evaluate_agent(
     from scenemem.agents import evaluate
     from scenemem.agents.weights import load
 
-    result = evaluate.evaluate_agent(load(weights, model, device), episodes, seed)
-    balls, length = with_error(result, "return"), with_error(result, "length", 0)
-    print(
-        dumps(result) if json else f"{balls} of 15 balls in {length} steps, over {episodes} mazes"
+    player: Any = weights if weights in ("random", "oracle") else load(weights, model, device)
+    options = {} if size is None else {"size": size}
+    result = evaluate.evaluate_agent(
+        player, episodes, seed, epsilon, task=task, pose_noise=pose_noise, **options
     )
+    names = [name for name in result if f"{name}_se" in result]
+    lines = [f"{episodes} mazes", *(f"{name:12}{with_error(result, name)}" for name in names)]
+    print(dumps(result) if json else "\n".join(lines))
 
 
 def main(arguments: list[str]) -> None:

@@ -21,6 +21,13 @@ from scenemem.runs.folder import CHECKPOINT, LOGS, AtomicCheckpoints
 _LOG_EVERY = 10
 
 
+class _Logger(TensorBoardLogger):
+    @property
+    def log_dir(self) -> str:
+        """Lightning's own would expand a $ or a ~ in the folder's name."""
+        return self.root_dir
+
+
 def make_trainer(
     config: RunConfig,
     budget: Budget,
@@ -55,7 +62,7 @@ def make_trainer(
             callbacks=[budget],
             plugins=[AtomicCheckpoints()],
             default_root_dir=folder,
-            logger=TensorBoardLogger(folder, name=LOGS, version="", default_hp_metric=False),
+            logger=_Logger(folder, name=LOGS, version="", default_hp_metric=False),
             log_every_n_steps=_LOG_EVERY,
             enable_checkpointing=False,
             enable_progress_bar=False,

@@ -13,7 +13,7 @@ import torch
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from scenemem import files
-from scenemem.config import read_json
+from scenemem.config import Config, override, read_json
 from scenemem.runs.config import FREE_TO_CHANGE, RunConfig
 
 CONFIG = "config.json"
@@ -42,6 +42,12 @@ def claim(folder: Path, config: RunConfig, inputs: Mapping[str, str]) -> Iterato
         with files.atomic(folder / CONFIG) as staged:
             staged.write_text(text, "utf-8")
         yield
+
+
+def stored_settings(folder: Path, example: Config, name: str) -> Config | None:
+    """One group of the settings of the run in `folder`, if there is one."""
+    stored = read_json(folder / CONFIG).get(name) if (folder / CONFIG).is_file() else None
+    return override(example, stored) if isinstance(stored, dict) else None
 
 
 def _check_same_run(folder: Path, record: dict[str, Any]) -> None:

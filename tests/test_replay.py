@@ -1,0 +1,63 @@
+import pytest
+import torch
+
+from scenemem.agents.replay import Replay
+from scenemem.agents.replay_files import ReplayFiles
+from scenemem.agents.rollout import Rollout, Setup, Step
+from scenemem.agents.senses import State
+
+
+def numbered(number):
+    return State(*(torch.tensor([number]) for _ in State._fields))
+
+
+def sampled(rows, capacity=100):
+    """Every distinct transition, as start: (reward, discount, later)."""
+    replay = Replay(capacity, numbered(0), discount=0.5)
+    for number, (reward, terminated, final) in enumerate(rows):
+        replay.add(
+            Step(numbered(number), *(torch.tensor([x]) for x in (0, reward, 0, terminated, final)))
+        )
+    batch = replay.sample(500, 3, torch.Generator().manual_seed(0))
+    parts = batch.state.image, batch.reward, batch.discount, batch.later.image
+    return {
+        start: tuple(rest) for start, *rest in zip(*(part.tolist() for part in parts), strict=True)
+    }
+
+
+@pytest.mark.parametrize("terminated", [False, True])
+def test_a_time_limit_bootstraps_a_termination_does_not_and_no_reset_is_sampled(terminated):
+    # State 2 ends the first episode. The step from it is the reset, with a reward to catch leaks.
+    rows = [(1, False, False), (2, terminated, False), (99, False, True), *[(4, False, False)] * 4]
+    alive = not terminated
+    assert sampled(rows) == {0: (2, 0.25 * alive, 2), 1: (2, 0.5 * alive, 2), 3: (7, 0.125, 6)}
+
+
+def test_transitions_never_span_the_seam_of_the_ring():
+    transitions = sampled([(0, False, False)] * 23, capacity=8)
+    assert {start: later for start, (_, _, later) in transitions.items()} == {
+        n: n + 3 for n in range(15, 20)
+    }
+
+
+def test_400k_transitions_take_under_3_gb(model):
+    state = Rollout(Setup("object-goal", model), 32, seed=0).state
+    replay = Replay(400_000, state, discount=0.9)
+    assert 2e9 < sum(column.nbytes for column in replay.columns.values()) < 3e9
+
+
+def test_a_kill_between_two_saves_leaves_the_earlier_one_whole(tmp_path):
+    replay = Replay(40, numbered(0), discount=0.5)
+    files = ReplayFiles(replay, tmp_path)
+    for number in range(1, 126):
+        replay.add(Step(numbered(number), *(torch.tensor([x]) for x in (0, 0, 0, False, False))))
+        if number % 25 == 0:
+            files.save()
+    assert len(list(tmp_path.iterdir())) <= 8
+    for added, oldest in ((100, 60), (125, 90)):
+        restored = Replay(40, numbered(0), discount=0.5)
+        ReplayFiles(restored, tmp_path).load(added)
+        assert (restored.oldest, restored.added) == (oldest, added)
+        rows = torch.arange(oldest, added) % 40
+        assert restored.columns["image"][rows, 0].tolist() == list(range(oldest + 1, added + 1))
+        assert restored.columns["final"][rows, 0].tolist() == [False] * (len(rows) - 1) + [True]
