@@ -88,7 +88,9 @@ def test_cut_damaged_and_newer_files_are_refused_by_name(stored, scene):
 @pytest.mark.parametrize("data", ["maze-local", "file"])
 def test_no_query_is_in_its_own_memory(data, stored):
     source = open_source(stored if data == "file" else data)
-    batches = Batches(source, 0, 2, (4, 16), 8, mirror_about=0, moves=True, piles_up=True)
+    batches = Batches(
+        source, 0, 2, (4, 16), 8, np.eye(4), mirror_about=0, moves=True, piles_up=True
+    )
     for step in range(12):
         batch = batches[0, step]
         assert set(batch.written_to) == set(batch.asked_of) == {0, 1, 2, 3}

@@ -58,7 +58,7 @@ def test_a_bad_file_is_named_and_the_output_stays(tmp_path, run, refused, change
 
 def test_missing_and_empty_inputs(tmp_path, refused):
     assert "no such file" in refused("import", tmp_path / "a.npz", "--out", tmp_path / "a.h5")
-    assert "no .npz files" in refused("import", tmp_path, "--out", tmp_path / "a.h5")
+    assert "nothing to import" in refused("import", tmp_path, "--out", tmp_path / "a.h5")
 
 
 def test_the_authors_file_has_a_blue_sky_and_walls_on_the_grid(tmp_path, run, samples):

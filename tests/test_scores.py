@@ -3,11 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from scenemem.data.sources import Trial
 from scenemem.data.store import write_dataset
 from scenemem.data.streams import Split, stream
 from scenemem.pretrain import evaluate
-from scenemem.views import Views
+from scenemem.views import Trial, Views
 
 
 @pytest.fixture(scope="module")

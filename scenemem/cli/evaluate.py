@@ -11,6 +11,7 @@ def evaluate(
     /,
     data: str,
     context: int | None = None,
+    hold_out: int | None = None,
     context_curve: tuple[int, ...] = (),
     noise_curve: tuple[float, ...] = (),
     move: bool = True,
@@ -24,6 +25,8 @@ def evaluate(
         weights: A run's folder, a weights file or a shipped name.
         data: An HDF5 dataset, or a simulated set, whose 100 test scenes are used.
         context: Write each scene's first N views and render the rest. By default all but 10.
+        hold_out: For recordings: render each stretch of N frames, with four fifths of the
+            stretches in memory.
         context_curve: Also score with each of these numbers of context views.
         noise_curve: Also score with each of these errors in the context poses, as a standard
             deviation in x and y (units) and in yaw (radians).
@@ -39,6 +42,7 @@ def evaluate(
         load(weights, device),
         data,
         context,
+        hold_out=hold_out,
         move=move,
         context_curve=context_curve,
         noise_curve=noise_curve,
@@ -48,7 +52,11 @@ def evaluate(
 
 
 def _table(result: dict[str, Any]) -> str:
-    rows = {"model": result, "mean image": result["mean_image"]}
+    rows = {
+        "model": result,
+        "mean image": result["mean_image"],
+        "nearest view": result["nearest_view"],
+    }
     for name in ("context", "noise"):
         rows |= {f"{name} {point[name]}": point for point in result.get(f"{name}_curve", [])}
     decimals = {"rmse": 2, "mae": 2, "psnr": 2, "ssim": 3}

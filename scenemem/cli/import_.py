@@ -1,26 +1,32 @@
 from pathlib import Path
+from typing import Annotated
 
 import tyro
-from tqdm import tqdm
+
+from scenemem.data.importers.options import ImportOptions
 
 
-def import_files(paths: list[Path], /, out: Path, overwrite: bool = False) -> None:
-    """Convert Orario3D .npz files to an HDF5 dataset.
+def import_files(
+    paths: list[Path],
+    /,
+    out: Path,
+    options: Annotated[ImportOptions, tyro.conf.arg(name="")] = ImportOptions(),  # noqa: B008
+) -> None:
+    """Convert posed images to an HDF5 dataset.
+
+    It takes GQN's .tfrecord, .pt and .pt.gz; the .npz of Orario3D and Memory Maze;
+    transforms.json; and images with a TUM trajectory or another table of poses.
 
     Args:
-        paths: Files, or folders to search for .npz files.
+        paths: Files, or folders to search.
         out: The HDF5 file to write.
-        overwrite: Replace --out if it exists.
     """
-    from scenemem.data.importers import orario3d
-    from scenemem.data.store import write_dataset
+    from scenemem.data.importers import convert
 
-    found = orario3d.find_files(paths)
-    if out.exists() and any(map(out.samefile, found)):
-        raise ValueError(f"{out} is one of the files to import")
-    with tqdm(found, unit=" files", leave=False, disable=None) as progress:
-        scenes = (scene for path in progress for scene in orario3d.read(path))
-        print(f"Wrote {write_dataset(out, scenes, overwrite):,} scenes to {out}")
+    result = convert.import_files(paths, out, **vars(options))
+    height, width = result.image_size
+    print(*result.notes, sep="\n", end="\n" * bool(result.notes))
+    print(f"Wrote {result.scenes:,} scenes to {out}: {result.views:,} views of {width}x{height}")
 
 
 def main(arguments: list[str]) -> None:

@@ -26,6 +26,8 @@ class Batches(Dataset[Batch]):
     scenes: int
     context: tuple[int, int]
     queries: int
+    upright: geometry.Poses
+    """The turn that puts z up."""
     mirror_about: float
     """x of the plane that half the scenes are reflected in."""
     moves: bool
@@ -43,7 +45,7 @@ class Batches(Dataset[Batch]):
 
     def _two_memories(self, rng: np.random.Generator) -> Iterator[tuple[Views, Views]]:
         low, high = self.context
-        views = self.source.draw(rng, max(low + high, high + self.queries))
+        views = self.source.draw(rng, max(low + high, high + self.queries)).moved(self.upright)
         if rng.random() < 0.5:
             views = views.mirrored(self.mirror_about)
         if self.moves:
@@ -82,11 +84,10 @@ class SceneData(LightningDataModule):
 
     def val_dataloader(self) -> DataLoader[Batch]:
         rng, batches = np.random.default_rng(0), []
-        for context, queries in self.batches.source.validation():
+        for trial in self.batches.source.validation():
             motion = geometry.random_ground_motion(rng, 100) if self.batches.moves else np.eye(4)
-            batches.append(
-                Batch(*_stack((context.moved(motion),)), *_stack((queries.moved(motion),)))
-            )
+            context, queries = trial.moved(motion @ self.batches.upright)
+            batches.append(Batch(*_stack((context,)), *_stack((queries,))))
         return DataLoader(batches, batch_size=None, collate_fn=_unchanged)  # type: ignore[arg-type]
 
     def transfer_batch_to_device(self, batch: Batch, *args: Any) -> Batch:

@@ -1,6 +1,7 @@
 """The HDF5 dataset format, described in docs/data.md."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,39 +11,85 @@ import h5py
 import numpy as np
 
 from scenemem import files
-from scenemem.views import MAX_SIDE, Views
+from scenemem.data.conventions import Convention
+from scenemem.views import MAX_SIDE, Views, concatenate
 
 MAX_VIEWS = 100_000
 """Limit on one scene's views."""
 MAX_SCENES = 10**8
 
+_GATHERED_BYTES, _SPARE_BYTES = 2**22, 2**20
+_READ_AS = "axes", "world_to_camera", "mirror_yaw"
 
-def write_dataset(path: files.PathLike, scenes: Iterable[Views], overwrite: bool = False) -> int:
-    """Stream scenes to a file that appears only once it is whole. Returns how many there were."""
+
+def write_dataset(
+    path: files.PathLike,
+    scenes: Iterable[Views | Iterable[Views]],
+    overwrite: bool = False,
+    convention: Convention | None = None,
+) -> int:
+    """Stream scenes to a file that appears only once it is whole. Returns how many there were.
+
+    A scene may come in parts. `convention` records how its poses were read.
+    """
     if os.path.lexists(path) and not overwrite:
         raise ValueError(f"{path} already exists; choose another name, or pass --overwrite")
-    with files.atomic(path) as staged, h5py.File(staged, "w") as file:
-        file.attrs.update(files.stamp("dataset"))
-        poses = _growing(file, "poses", (4, 4), np.float64, chunk=128)
-        ends = _growing(file, "scene_ends", (), np.int64, chunk=2048)
-        images = None
-        for scene in scenes:
-            scene.check()
+    with files.atomic(path) as staged:
+        _claim_space(staged, _SPARE_BYTES)
+        with h5py.File(staged, "w", locking=False, rdcc_nbytes=_SPARE_BYTES // 8) as file:
+            _claim_space(staged, _SPARE_BYTES)
+            file.attrs.update(files.stamp("dataset"))
+            if convention:
+                read_as = {key: getattr(convention, key) for key in _READ_AS}
+                file.attrs["read_as"] = json.dumps(read_as)
+            ends = np.fromiter(_write_views(file, scenes), np.int64)
+            if not len(ends):
+                raise ValueError(f"there are no scenes to write to {path}")
+            _append(_growing(file, "scene_ends", (), np.int64, chunk=2048), ends)
+            file.flush()
+            size = file.id.get_filesize()
+        os.truncate(staged, size)
+    return len(ends)
+
+
+def _claim_space(path: files.PathLike, size: int) -> None:
+    """Grow a file ahead of HDF5, which crashes the process after a write that fails."""
+    with Path(path).open("ab") as file:
+        file.write(bytes(max(0, size - file.tell())))
+
+
+def _write_views(file: h5py.File, scenes: Iterable[Views | Iterable[Views]]) -> Iterator[int]:
+    """Yields the row after each scene's last. Small scenes are gathered, as each call is slow."""
+    poses, images = _growing(file, "poses", (4, 4), np.float64, chunk=128), None
+    waiting: list[Views] = []
+    total = 0
+
+    def flush() -> None:
+        if waiting:
+            views = concatenate(waiting)
+            _append(images, views.images)
+            _append(poses, views.poses)
+            waiting.clear()
+
+    for number, scene in enumerate(scenes):
+        start = total
+        for part in [scene] if isinstance(scene, Views) else scene:
+            part.check()
+            shape, total = part.images.shape[1:], total + len(part)
             if images is None:
-                images = _growing(file, "images", scene.images.shape[1:], np.uint8, chunk=1)
-            if scene.images.shape[1:] != images.shape[1:]:
+                images, first_shape = _growing(file, "images", shape, np.uint8, chunk=1), shape
+            if shape != first_shape:
                 raise ValueError(
-                    f"scene {len(ends)} has images of shape {scene.images.shape[1:]}, "
-                    f"but earlier scenes have {images.shape[1:]}"
+                    f"scene {number} has images of shape {shape}, "
+                    f"but earlier scenes have {first_shape}"
                 )
-            if len(scene) > MAX_VIEWS:
-                raise ValueError(f"scene {len(ends)} has more than {MAX_VIEWS:,} views")
-            _append(images, scene.images)
-            _append(poses, scene.poses)
-            _append(ends, np.array([len(poses)]))
-        if images is None:
-            raise ValueError(f"there are no scenes to write to {path}")
-        return len(ends)
+            if total - start > MAX_VIEWS:
+                raise ValueError(f"scene {number} has more than {MAX_VIEWS:,} views")
+            waiting.append(Views(part.images.copy(), part.poses.copy()))
+            if sum(each.images.nbytes for each in waiting) > _GATHERED_BYTES:
+                flush()
+        yield total
+    flush()
 
 
 def _growing(file: h5py.File, name: str, shape: tuple[int, ...], dtype: type, chunk: int) -> Any:
@@ -52,6 +99,8 @@ def _growing(file: h5py.File, name: str, shape: tuple[int, ...], dtype: type, ch
 
 
 def _append(dataset: h5py.Dataset, rows: np.ndarray) -> None:
+    needed = dataset.file.id.get_filesize() + rows.nbytes + 64 * len(rows) + _SPARE_BYTES
+    _claim_space(dataset.file.filename, needed)
     dataset.resize(len(dataset) + len(rows), axis=0)
     dataset[-len(rows) :] = rows
 
@@ -70,6 +119,8 @@ class SceneFile:
                     raise ValueError(
                         f"{path}: {ends.size} scenes of images {images.shape} pass the limits"
                     )
+                read_as = json.loads(file.attrs.get("read_as", '{"axes": "opencv"}'))
+                self.convention = Convention(**read_as)
                 self.image_size: tuple[int, int] = images.shape[1:3]
                 self._bounds = np.append(0, ends[:]).astype(np.int64)
                 self.view_counts = np.diff(self._bounds)
@@ -77,7 +128,7 @@ class SceneFile:
                     raise ValueError(f"{path}: images, poses and scene_ends disagree in length")
                 if not np.all((self.view_counts > 0) & (self.view_counts <= MAX_VIEWS)):
                     raise ValueError(f"{path}: every scene needs 1 to {MAX_VIEWS:,} views")
-        except (OSError, KeyError) as error:
+        except (OSError, KeyError, TypeError) as error:
             raise ValueError(f"{path}: cut, damaged or not an HDF5 dataset ({error})") from error
 
     def __len__(self) -> int:
@@ -92,12 +143,19 @@ class SceneFile:
     def read(self, scene: int, views: np.ndarray | None = None) -> Views:
         """A whole scene, or the given views of it, which must be in increasing order."""
         start, stop = self._bounds[scene], self._bounds[scene + 1]
-        rows = slice(start, stop) if views is None else start + views
         try:
             if self._handle is None or self._handle[0] != os.getpid():
                 file = h5py.File(self.path)
                 self._handle = os.getpid(), file["images"], file["poses"]
-            found = Views(self._handle[1][rows], self._handle[2][rows].astype(np.float64))
+            _, images, poses = self._handle
+            if views is None:
+                found = Views(images[start:stop], poses[start:stop].astype(np.float64))
+            else:
+                # h5py reads a list of rows several times slower than the same rows one by one.
+                span = poses[start + views[0] : start + views[-1] + 1].astype(np.float64)
+                found = Views(
+                    np.stack([images[row] for row in start + views]), span[views - views[0]]
+                )
             found.check()
         except (OSError, ValueError) as error:
             raise ValueError(f"{self.path}: scene {scene} is damaged ({error})") from error

@@ -24,6 +24,13 @@ def generator(split: Split, seed: int, *position: int) -> np.random.Generator:
 
 
 def simulate(name: str, split: Split, rng: np.random.Generator, views: int) -> Views:
+    return simulate_scene(name, split, rng, views)[1]
+
+
+def simulate_scene(
+    name: str, split: Split, rng: np.random.Generator, views: int
+) -> tuple[scenes.Scenes, Views]:
+    """The true scene too, for pictures."""
     spec = SETS[name]
     if split != Split.TEST and spec.trained_on:
         spec = SETS[spec.trained_on[rng.integers(len(spec.trained_on))]]
@@ -32,7 +39,7 @@ def simulate(name: str, split: Split, rng: np.random.Generator, views: int) -> V
         poses = cameras.walk(rng, scene, views, stride=int(rng.integers(2, 7)))
     else:
         poses = cameras.scattered(rng, scene, views, spec.area)
-    return Views(
+    return scene, Views(
         renderer.render(scene, poses), geometry.ground_to_matrix(poses, renderer.EYE_HEIGHT)
     )
 

@@ -10,6 +10,24 @@ from scenemem.runs.config import RunConfig
 DEFAULT_MINUTES = 10.0
 
 
+@dataclass(frozen=True)
+class Geometry:
+    """In the units of the poses. What is not given is measured from the dataset."""
+
+    up: tuple[float, float, float] | None = None
+    """The direction that is up."""
+    spacing: float | None = None
+    """Distance between neighbouring cells along the ground."""
+    levels: int | None = None
+    """Cells in a column."""
+    floor: float | None = None
+    """Height of the lowest cells."""
+    top: float | None = None
+    """Height that the cells fill up to."""
+    reach: float | None = None
+    """How far from a camera cells are written and rendered."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class TrainConfig(RunConfig):
     """Train a scene model on posed images: for 10 minutes, unless a budget is given."""
@@ -34,6 +52,7 @@ class TrainConfig(RunConfig):
     """Extra processes that prepare batches; useful with a GPU."""
     validate_every: int = 500
     """Steps between scores on held-out scenes."""
+    geometry: Geometry = Geometry()
     model: ModelConfig = MODELS["smn"]
 
     def __post_init__(self) -> None:

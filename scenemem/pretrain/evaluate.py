@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 import torch
-from jaxtyping import Float, UInt8
+from jaxtyping import Float
+from scipy.spatial import KDTree
 from torch import Tensor
 from torchmetrics.functional.image import peak_signal_noise_ratio
 from torchmetrics.functional.image import structural_similarity_index_measure as ssim
 from tqdm import tqdm
 
 from scenemem import files, geometry
-from scenemem.data.sources import Trial, open_source
+from scenemem.data.sources import FileSource, open_source
 from scenemem.data.store import MAX_VIEWS
+from scenemem.memory.lattice import Lattice
 from scenemem.models.base import SceneModel
 from scenemem.models.learner import negative_elbo
 from scenemem.models.pixels import to_signed
 from scenemem.statistics import summarise
-from scenemem.views import Views
-
-Pixels = UInt8[np.ndarray, "view height width 3"]
+from scenemem.views import Pixels, Trial, Views
 
 SHIFT = 1000.0
 _CHUNK = 64
@@ -32,6 +32,7 @@ def evaluate(
     data: files.PathLike,
     context: int | None = None,
     *,
+    hold_out: int | None = None,
     move: bool = True,
     context_curve: Sequence[int] = (),
     noise_curve: Sequence[float] = (),
@@ -48,16 +49,20 @@ def evaluate(
         raise ValueError(f"the context must be from 1 to {MAX_VIEWS:,} views")
     if not all(0 <= noise < np.inf for noise in noise_curve):
         raise ValueError("pose noise must be 0 or more")
+    if hold_out is not None and (context or context_curve or not isinstance(source, FileSource)):
+        raise ValueError("--hold-out takes a file, and no number of context views")
 
-    def trials(views: int | None) -> Iterable[Trial]:
-        scenes = tqdm(source.test(views), "scoring", unit=" scenes", leave=False, disable=None)
-        return moved(scenes, seed) if move and model.expands else scenes
+    def trials(views: int | None, noise: float = 0.0) -> Iterable[Trial]:
+        scenes: Iterable[Trial] = source.test(views)
+        if hold_out is not None and isinstance(source, FileSource):
+            scenes = source.test_stretches(hold_out)
+        scenes = tqdm(scenes, "scoring", unit=" scenes", leave=False, disable=None)
+        scenes = (trial.moved(model.upright) for trial in scenes)
+        if move and model.expands:
+            scenes = moved(scenes, seed, SHIFT * model.config.lattice.spacing / Lattice.spacing)
+        return (trial.moved(model.upright.T) for trial in _jittered(scenes, noise, seed))
 
-    result = score(model, trials(context), seed)
-    result["mean_image"] = summarise(
-        _image_scores(np.broadcast_to(model.mean_image.cpu(), queries.images.shape), queries.images)
-        for _, queries in source.test(context)
-    )
+    result = score(model, trials(context), seed, baselines=True)
     if context_curve:
         # Every point has the same queries: those that follow the longest context.
         result["context_curve"] = [
@@ -66,8 +71,7 @@ def evaluate(
         ]
     if noise_curve:
         result["noise_curve"] = [
-            {"noise": noise} | score(model, _jittered(trials(context), noise, seed), seed)
-            for noise in noise_curve
+            {"noise": noise} | score(model, trials(context, noise), seed) for noise in noise_curve
         ]
     return result
 
@@ -78,25 +82,39 @@ def predict(model: SceneModel, trial: Trial, generator: torch.Generator | None =
     return memory.render(trial.queries.poses, generator)
 
 
-def score(model: SceneModel, trials: Iterable[Trial], seed: int = 0) -> dict[str, Any]:
+def score(
+    model: SceneModel, trials: Iterable[Trial], seed: int = 0, baselines: bool = False
+) -> dict[str, Any]:
     generator = torch.Generator(model.device).manual_seed(seed)
-    scenes = []
+    scenes, plain = [], defaultdict(list)
     for trial in trials:
-        scenes.append(_image_scores(predict(model, trial, generator), trial.queries.images))
+        true = trial.queries.images
+        scenes.append(_image_scores(predict(model, trial, generator), true))
         if model.config.decoder == "convdraw":
             scenes[-1] |= _likelihood(model, trial, generator)
+        if baselines:
+            mean, nearest = model.mean_image.cpu(), _nearest_views(trial, model.config.lattice)
+            plain["mean_image"].append(_image_scores(np.broadcast_to(mean, true.shape), true))
+            plain["nearest_view"].append(_image_scores(nearest, true))
     result = summarise(scenes) | {"scenes": len(scenes)}
     if model.config.decoder == "convdraw":
         result["pixel_std"] = model.config.convdraw.pixel_std[1]
-    return result
+    return result | {name: summarise(rows) for name, rows in plain.items()}
 
 
-def moved(trials: Iterable[Trial], seed: int = 0) -> Iterator[Trial]:
-    """Each scene turned by any angle and shifted by up to `SHIFT` along each ground axis."""
+def moved(trials: Iterable[Trial], seed: int = 0, shift: float = SHIFT) -> Iterator[Trial]:
+    """Each scene turned by any angle and shifted by up to `shift` along each ground axis."""
     rng = np.random.default_rng(seed)
-    for context, queries in trials:
-        motion = geometry.random_ground_motion(rng, SHIFT)
-        yield Trial(context.moved(motion), queries.moved(motion))
+    return (trial.moved(geometry.random_ground_motion(rng, shift)) for trial in trials)
+
+
+def _nearest_views(trial: Trial, lattice: Lattice) -> Pixels:
+    """For each query, the context image whose pose is nearest; a radian counts as four cells."""
+
+    def points(views: Views) -> np.ndarray:
+        return np.hstack([views.poses[:, :3, 3] / (4 * lattice.spacing), views.poses[:, :3, 2]])
+
+    return trial.context.images[KDTree(points(trial.context)).query(points(trial.queries))[1]]
 
 
 def _shortened(trials: Iterable[Trial], views: int) -> Iterator[Trial]:
@@ -132,7 +150,7 @@ def _image_scores(rendered: Pixels, true: Pixels) -> dict[str, float]:
 
 @torch.no_grad()
 def _likelihood(model: SceneModel, trial: Trial, generator: torch.Generator) -> dict[str, float]:
-    tiles, (context, queries) = model.new_tiles(1), trial
+    tiles, (context, queries) = model.new_tiles(1), trial.moved(model.upright)
     model.write(
         tiles, to_signed(context.images, model.device), context.poses, np.zeros(len(context), int)
     )

@@ -1,8 +1,12 @@
 """Train a scene model into a run's folder."""
 
+import sys
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from scenemem import files, tensor_files, views
 from scenemem.data.module import Batches, SceneData
@@ -12,11 +16,14 @@ from scenemem.models import weights
 from scenemem.models.base import SceneModel
 from scenemem.models.learner import SceneLearner
 from scenemem.pretrain.config import DEFAULT_MINUTES, TrainConfig
+from scenemem.pretrain.evaluate import score
+from scenemem.pretrain.layout import fit_geometry
 from scenemem.runs import folder
 from scenemem.runs.budget import Budget
 from scenemem.runs.fit import fit, make_trainer
 
 _CALIBRATION_SCENES, _CALIBRATION_VIEWS = 128, 4
+_HARDLY_BETTER = 0.9
 
 
 def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
@@ -28,7 +35,8 @@ def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
     config = replace(config, model=replace(config.model, image_size=source.image_size))
     if config.minutes is None and config.steps is None:
         config = replace(config, minutes=DEFAULT_MINUTES)
-    model = _starting_model(config, source)
+    model, geometry = _starting_model(config, source, out)
+    config = replace(config, model=model.config)
     inputs = {"data": source.fingerprint()}
     if config.init:
         inputs["init"] = tensor_files.digest(model.state_dict())
@@ -41,30 +49,65 @@ def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
         config.scenes,
         config.context or source.context_range,
         config.queries,
+        model.upright,
         mirror_about=model.centre[0].item(),
         moves=model.expands,
         piles_up=config.model.kind == "smn",
     )
     trainer = make_trainer(config, budget, out, config.devices, config.nodes, config.validate_every)
     with folder.claim(out, config, inputs) if trainer.is_global_zero else nullcontext():
+        if trainer.is_global_zero:
+            print(geometry, file=sys.stderr)
         fit(trainer, learner, budget, SceneData(batches, config.workers))
         if not trainer.is_global_zero:
             return None
         weights.save(model, out / tensor_files.WEIGHTS, steps=budget.steps, seconds=budget.seconds)
+    print(_verdict(model.eval(), source, trials=1 + budget.steps // 20), file=sys.stderr)
     return budget
 
 
-def _starting_model(config: TrainConfig, source: Source) -> SceneModel:
-    model = weights.build(config.model, config.seed)
-    if config.init:
+def _starting_model(config: TrainConfig, source: Source, out: Path) -> tuple[SceneModel, str]:
+    rng = generator(Split.TRAIN, config.seed)
+    sample = views.concatenate(
+        [source.draw(rng, _CALIBRATION_VIEWS) for _ in range(_CALIBRATION_SCENES)]
+    )
+    start, given = weights.load(config.init) if config.init else None, config.geometry
+    if start is not None and given.levels is None:
+        given = replace(given, levels=start.config.lattice.levels)
+    # Measuring again could round differently on another machine, and so make it another run.
+    settings = folder.stored_settings(out, config.model, "model")
+    if (
+        settings is not None
+        and folder.stored_settings(out, config.geometry, "geometry") == config.geometry
+    ):
+        config = replace(
+            config, model=replace(config.model, lattice=settings.lattice, up=settings.up)
+        )
+    sizes, geometry = fit_geometry(config.model, given, source, sample.poses)
+    model = weights.build(sizes, config.seed)
+    if start is not None:
         try:
-            model.load_state_dict(weights.load(config.init).state_dict())
+            model.load_state_dict(start.state_dict() | {"mean_image": model.mean_image})
         except RuntimeError as error:
             raise ValueError(
                 f"{config.init}: these weights are of another kind or size than this run's "
                 f"{config.model.kind}; train with their preset, or their config.json as the recipe"
             ) from error
-    rng = generator(Split.TRAIN, config.seed)
-    sample = [source.draw(rng, _CALIBRATION_VIEWS) for _ in range(_CALIBRATION_SCENES)]
-    model.calibrate(views.concatenate(sample))
-    return model
+    model.calibrate(sample.moved(model.upright))
+    return model, geometry
+
+
+def _verdict(model: SceneModel, source: Source, trials: int) -> str:
+    scenes, where = list(islice(source.validation(), trials)), "held-out"
+    if not scenes:
+        drawn = source.draw(np.random.default_rng(0), 20)
+        scenes, where = [views.Trial(drawn[::2], drawn[1::2])], "training"
+    result = score(model, scenes, baselines=True)
+    ours, mean = result["rmse"], result["mean_image"]["rmse"]
+    line = f"RMSE {ours:.1f} on a few {where} views, where the mean image has {mean:.1f}"
+    if ours < _HARDLY_BETTER * mean:
+        return line
+    return (
+        f"{line}\nWARNING: this model is {'no' if ours >= mean else 'hardly'} better than the mean "
+        "image. Train for longer, or run `scenemem check` on the data to test its poses."
+    )

@@ -1,1 +1,1 @@
-"""Readers of what other programs wrote. Each yields `Views`, one scene at a time."""
+"""Other programs' formats. Each reader gives captures: frames with the file's own poses."""

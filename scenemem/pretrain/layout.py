@@ -1,0 +1,76 @@
+"""Fit a model's geometry to a dataset: the up axis, the cell size, the range and the levels."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from scenemem import geometry
+from scenemem.data import survey
+from scenemem.data.sources import FileSource, Source
+from scenemem.geometry import Poses
+from scenemem.memory.lattice import Lattice
+from scenemem.models.config import PRESETS, ModelConfig
+from scenemem.pretrain.config import Geometry
+
+_MAZE = Lattice()
+"""The presets are in the units of our mazes, and are scaled as this is."""
+_MOST_LEVELS = 8
+
+
+def fit_geometry(
+    model: ModelConfig, given: Geometry, source: Source, cameras: Poses
+) -> tuple[ModelConfig, str]:
+    """The model with its geometry set, and a line that describes it."""
+    fixed = {name: value for name, value in asdict(given).items() if value is not None}
+    up, lattice, origin = fixed.pop("up", None), model.lattice, "as in the preset"
+    if not any(lattice == preset.lattice for preset in PRESETS.values()):
+        origin = "as in the model's settings"
+    elif isinstance(source, FileSource):
+        up = up or survey.find_up(cameras)
+        if model.kind.startswith("smn"):
+            upright = geometry.upright(up)
+            lattice, origin = _measured(lattice, fixed, source, upright, upright @ cameras)
+    if "spacing" in fixed:
+        lattice = lattice.resized(fixed["spacing"])
+    model = replace(model, lattice=replace(lattice, **fixed), up=up or model.up)
+    if named := [name for name, value in asdict(given).items() if value is not None]:
+        origin += f"; given: {', '.join(named)}"
+    lattice, line = model.lattice, "Up is ({:g}, {:g}, {:g})".format(*model.up)
+    if model.kind.startswith("smn"):
+        line += (
+            f"; cells are {lattice.spacing:g} apart, on {lattice.levels} levels from "
+            f"{lattice.floor:g} to {lattice.top:g}, with a reach of {lattice.reach:g} ({origin})"
+        )
+    return model, line
+
+
+def _measured(
+    preset: Lattice, fixed: dict[str, float], source: Source, upright: np.ndarray, cameras: Poses
+) -> tuple[Lattice, str]:
+    heights = cameras[:, 2, 3]
+    if surfaces := survey.find_surfaces(source, upright):
+        origin, floor, top = "measured from the views", surfaces.floor, surfaces.top
+        # A cell suits an eighth of the width of a typical view.
+        wanted = np.median(surfaces.depths) * np.tan(np.radians(surfaces.field_of_view / 2)) / 4
+        finest = 1.3 * np.quantile(surfaces.depths, 0.75) * _MAZE.spacing / _MAZE.reach
+    else:
+        origin = "guessed from the cameras' spread, as the views overlap too little"
+        wanted = finest = survey.spread(source) / 7 or _MAZE.spacing
+        floor, top = np.quantile(heights, [0.05, 0.95]) + 2 * wanted * np.array([-1, 1])
+    floor, top = fixed.get("floor", floor), fixed.get("top", top)
+    thickness = max(top - floor, finest)
+    levels = int(np.clip(thickness // wanted, _MAZE.levels, _MOST_LEVELS))
+    spacing = float(f"{max(thickness / levels, finest):.3g}")
+
+    def rounded(height: float) -> float:
+        return round(float(height), 2 - int(np.floor(np.log10(spacing)))) + 0.0
+
+    outside = max(floor - heights.min(), heights.max() - top, 0)
+    lattice = replace(
+        preset.resized(spacing),
+        levels=levels,
+        floor=rounded(floor + preset.floor * thickness),
+        top=rounded(floor + preset.top * thickness),
+        clearance=rounded(1.5 * outside),
+    )
+    return lattice, origin
