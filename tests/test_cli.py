@@ -45,7 +45,8 @@ def test_the_readmes_python_example_runs(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("recipe", sorted(ROOT.glob("train/*.json")), ids=lambda path: path.name)
 def test_training_recipes_run(recipe, tmp_path, run):
-    assert "2 steps" in run("train", recipe, "--steps", 2, "--devices", 1, "--out", tmp_path)
+    start = ["--init", "smn-maze"] * ("init" in recipe.read_text("utf-8"))
+    assert "2 steps" in run("train", recipe, "--steps", 2, *start, "--out", tmp_path)
 
 
 @pytest.mark.parametrize("recipe", sorted(ROOT.glob("datasets/*.json")), ids=lambda path: path.name)
@@ -91,7 +92,7 @@ def test_bad_data_and_weights_get_one_line_and_leave_no_output(tmp_path, refused
     high = scene.poses.copy()
     high[:, 2, 3] = 9
     write_dataset(data, [Views(scene.images, high)], overwrite=True)
-    assert "height 9" in refused("train", "smn", "--data", data, "--out", out)
+    assert "height 9" in refused("evaluate", "smn-maze", "--data", data)
     assert "cannot give 24" in refused("evaluate", "smn-maze", "--data", data, "--context", 24)
     (tmp_path / "part.h5").write_bytes(data.read_bytes()[:5000])
     assert "part.h5: cut" in refused("train", "smn", "--data", tmp_path / "part.h5", "--out", out)

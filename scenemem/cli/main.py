@@ -11,11 +11,14 @@ from scenemem.runs.config import Stopped
 COMMANDS = {
     "demo": "Train a scene model and an agent from scratch, and write report.html.",
     "generate": "Write simulated scenes to an HDF5 dataset.",
-    "import": "Convert Orario3D .npz files to an HDF5 dataset.",
+    "import": "Convert posed images from other programs to an HDF5 dataset.",
+    "check": "Describe and draw a dataset, and test whether its poses fit its images.",
     "train": "Train a scene model.",
     "evaluate": "Score a scene model's renders.",
     "train-agent": "Train an agent on a frozen scene model.",
     "evaluate-agent": "Score an agent in unseen mazes.",
+    "plot": "Draw a picture of a model, a memory or an agent.",
+    "view": "Serve a page that shows a memory as it grows.",
 }
 _USAGE = "\n".join(
     [
@@ -35,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     module = {"import": "import_"}.get(command, command.replace("-", "_"))
     try:
         import_module(f"scenemem.cli.{module}").main(rest)
-    except (ValueError, OSError, FloatingPointError) as error:
+    except (ValueError, OSError, FloatingPointError, ModuleNotFoundError) as error:
         _fail(error, 1)
     except Stopped as stop:
         _fail(stop, stop.exit_code)

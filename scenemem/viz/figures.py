@@ -1,21 +1,46 @@
 """Still figures, as matplotlib `Figure`s."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from scenemem import geometry
-from scenemem.data.sources import Trial
+from scenemem import files, geometry
+from scenemem.sim.layouts import FREE, Layout
+from scenemem.views import Pixels, Trial
 
-Pixels = UInt8[np.ndarray, "view height width 3"]
 Curves = Mapping[str, Float[np.ndarray, "2 point"]]
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, GREEN, ORANGE = "#0072B2", "#009E73", "#D55E00"
+PALETTE = "#000000", "#E69F00", GREEN, "#56B4E9", ORANGE, BLUE, "#CC79A7"
+DASHES = "-", "--", "-.", ":"
 _SHOWN = 5
+_CURVES = {
+    "train/rmse": ("Scene model", "RMSE (0..255)"),
+    "train/elbo_nats": ("ELBO", "nats an image"),
+    "camera/field_of_view": ("Learned field of view", "degrees"),
+    "play/return": ("Agent", "return of the latest episodes"),
+    "play/spl": ("SPL", "of the latest episodes"),
+}
+
+
+def check_picture_name(
+    path: Path, suffixes: Sequence[str] = (".png", ".jpg", ".pdf", ".svg")
+) -> Path:
+    """A slip in --out must not put a picture over weights or data."""
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"{path}: the picture's name must end in {', '.join(suffixes)}")
+    return path
+
+
+def save(figure: Figure, path: Path) -> None:
+    with files.atomic(check_picture_name(path)) as staged:
+        figure.savefig(staged, format=path.suffix[1:].lower(), dpi=110)
 
 
 def comparison(trials: Sequence[Trial], renders: Sequence[Mapping[str, Pixels]]) -> Figure:
@@ -27,10 +52,11 @@ def comparison(trials: Sequence[Trial], renders: Sequence[Mapping[str, Pixels]])
         left, right = panel.subfigures(1, 2, width_ratios=(_SHOWN, _SHOWN + 1))
         grid = left.add_gridspec(2, _SHOWN, height_ratios=(1, max(rows - 1, 1.3)))
         for column, image in enumerate(context.images[:_SHOWN]):
-            _framed(left.add_subplot(grid[0, column]), image, BLUE, "" if column else "observed")
+            framed(left.add_subplot(grid[0, column]), image, BLUE, "" if column else "observed")
         plan = left.add_subplot(grid[1, :])
-        _cameras(plan, context.poses, BLUE, f"observed ({len(context)})")
-        _cameras(plan, queries.poses[:_SHOWN], GREEN, "queries", numbered=True)
+        draw_cameras(plan, context.poses, BLUE, f"observed ({len(context)})")
+        draw_cameras(plan, queries.poses[:_SHOWN], GREEN, "queries", numbered=True)
+        plan.set(box_aspect=1, adjustable="datalim")
         plan.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
 
         table = right.subplots(rows, min(_SHOWN, len(queries)), squeeze=False)
@@ -38,47 +64,66 @@ def comparison(trials: Sequence[Trial], renders: Sequence[Mapping[str, Pixels]])
             table, {"true": queries.images, **rendered}.items(), strict=True
         ):
             for column, axes in enumerate(row):
-                _framed(axes, images[column], GREEN, "" if column else name)
+                framed(axes, images[column], GREEN, "" if column else name)
         for column, axes in enumerate(table[0]):
             axes.set_title(str(column + 1), fontsize=8, pad=2)
     return figure
 
 
-def learning_curves(model: Curves, agent: Curves) -> Figure:
-    figure = Figure(figsize=(11, 3), layout="constrained")
-    error, camera, balls = figure.subplots(1, 3)
-    for axes, curves, name, colour, label in (
-        (error, model, "train/rmse", "0.7", "training batch"),
-        (error, model, "validation/rmse", BLUE, "held-out scenes"),
-        (camera, model, "camera/field_of_view", BLUE, "learned"),
-        (balls, agent, "play/return", ORANGE, "latest episodes"),
-    ):
-        axes.plot(*curves.get(name, ([], [])), color=colour, label=label)
-    error.set(xlabel="step", ylabel="RMSE (0..255)", title="Scene model")
-    camera.set(xlabel="step", ylabel="degrees", title="Field of view")
-    balls.set(xlabel="environment step", ylabel="balls", title="Agent", ylim=(0, 15))
-    balls.xaxis.set_major_formatter(lambda step, _: f"{step / 1000:g}k")
-    for axes in (error, camera, balls):
-        axes.legend(frameon=False)
+def learning_curves(runs: Mapping[str, Curves]) -> Figure:
+    """A panel for each of the main curves that any of these runs has."""
+    names = [name for name in _CURVES if any(name in curves for curves in runs.values())]
+    figure = Figure(figsize=(3.6 * max(len(names), 1) + 0.4, 3), layout="constrained")
+    if not names:
+        figure.text(0.5, 0.5, "Nothing has been logged yet", ha="center")
+    for column, name in enumerate(names, start=1):
+        axes, (title, unit) = figure.add_subplot(1, len(names), column), _CURVES[name]
+        for index, (label, curves) in enumerate(runs.items()):
+            colour = PALETTE[(index + 4) % len(PALETTE)]
+            if name in curves:
+                held_out = curves.get(name.replace("train/", "validation/"), curves[name])
+                if held_out is not curves[name]:
+                    axes.plot(*curves[name], color=colour, alpha=0.25, label=f"{label}, batch")
+                    label += ", held out"
+                axes.plot(*held_out, DASHES[index % len(DASHES)], color=colour, label=label)
+        axes.set(title=title, xlabel="step", ylabel=unit)
+        axes.xaxis.set_major_formatter(lambda step, _: f"{step / 1000:g}k")
         axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(
+            axes.lines, [str(line.get_label()) for line in axes.lines], frameon=False, fontsize=8
+        )
     return figure
 
 
-def _framed(axes: Axes, image: np.ndarray, colour: str, label: str) -> None:
+def draw_layout(axes: Axes, layout: Layout, wall: str = "0.15") -> None:
+    extent = 0, layout.shape[1], 0, layout.shape[0]
+    colours = ListedColormap(["white", wall])
+    axes.imshow(layout != FREE, colours, origin="lower", extent=extent, interpolation="nearest")
+    axes.set(xlabel="x", ylabel="y")
+    axes.tick_params(labelsize=7)
+
+
+def framed(axes: Axes, image: np.ndarray, colour: str, label: str) -> None:
     axes.imshow(image, interpolation="nearest")
     axes.set(xticks=[], yticks=[])
     axes.set_ylabel(label, fontsize=8, rotation=0, ha="right", va="center")
     axes.spines[:].set(color=colour, linewidth=2.5)
 
 
-def _cameras(
-    axes: Axes, poses: geometry.Poses, colour: str, label: str, numbered: bool = False
+def draw_cameras(
+    axes: Axes,
+    poses: geometry.Poses,
+    colour: str,
+    label: str,
+    numbered: bool = False,
+    arrows: bool = True,
 ) -> None:
     x, y, yaw = geometry.matrix_to_ground(poses).T
     axes.plot(x, y, "s" if numbered else "o", color=colour, markersize=3, label=label)
-    axes.quiver(x, y, np.cos(yaw), np.sin(yaw), color=colour, scale=9, width=0.012)
+    if arrows:
+        axes.quiver(x, y, np.cos(yaw), np.sin(yaw), color=colour, scale=9, width=0.012)
     for number, place in enumerate(zip(x, y, strict=True) if numbered else (), start=1):
         axes.annotate(str(number), place, (-6, 2), textcoords="offset points", fontsize=7)
-    axes.set(aspect="equal", box_aspect=1, adjustable="datalim")
+    axes.set(aspect="equal", xlabel="x", ylabel="y")
     axes.margins(0.15)
     axes.tick_params(labelsize=7)

@@ -10,12 +10,14 @@ from matplotlib.figure import Figure
 
 from scenemem import files
 from scenemem.agents import weights
-from scenemem.agents.evaluate import evaluate_agent, evaluate_random_walk
+from scenemem.agents.evaluate import evaluate_agent
 from scenemem.data.sources import open_source
+from scenemem.models.weights import load
 from scenemem.pretrain.evaluate import evaluate, predict
 from scenemem.runs.curves import read_curves
 from scenemem.statistics import with_error
 from scenemem.viz import figures, panel
+from scenemem.viz.tours import MazeTour
 
 _SET = "maze-local"
 
@@ -23,11 +25,12 @@ _SET = "maze-local"
 def write_report(folder: Path, model_budget: str, agent_budget: str, episodes: int) -> str:
     """Score the runs in `folder`/model and `folder`/agent into report.html. Returns a summary."""
     agent = weights.load(folder / "agent")
-    views = evaluate(agent.model, _SET)
+    model = load(folder / "model")
+    views = evaluate(model, _SET)
     balls = evaluate_agent(agent, episodes)
     trials = list(islice(open_source(_SET).test(), 3))
-    renders = [{"rendered": predict(agent.model, trial)} for trial in trials]
-    first, *frames = panel.play(agent)
+    renders = [{"rendered": predict(model, trial)} for trial in trials]
+    first, *frames = panel.walk(model, MazeTour(agent))
     animation = io.BytesIO()
     first.save(
         animation, "webp", save_all=True, append_images=frames, duration=80, quality=80, method=0
@@ -41,13 +44,13 @@ def write_report(folder: Path, model_budget: str, agent_budget: str, episodes: i
         set=_SET,
         views=views,
         balls=balls,
-        random_walk=evaluate_random_walk(episodes),
+        random_walk=evaluate_agent("random", episodes),
         model_budget=model_budget,
         agent_budget=agent_budget,
         animation=_data_uri(animation, "webp"),
         comparison=_png(figures.comparison(trials, renders)),
         curves=_png(
-            figures.learning_curves(read_curves(folder / "model"), read_curves(folder / "agent"))
+            figures.learning_curves({run: read_curves(folder / run) for run in ("model", "agent")})
         ),
     )
     with files.atomic(folder / "report.html") as staged:

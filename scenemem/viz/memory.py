@@ -1,0 +1,79 @@
+"""Figures of one memory: its floor plan and cells, and how its entropy fell."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from scenemem import geometry
+from scenemem.models.base import SceneModel
+from scenemem.models.memory import Memory
+from scenemem.sim.layouts import Layout
+from scenemem.views import Views
+from scenemem.viz.cells import dots
+from scenemem.viz.figures import BLUE, ORANGE, draw_cameras, draw_layout
+
+_UNSEEN = "#BFDDF2"
+
+
+def memory_map(
+    memory: Memory, poses: geometry.Poses | None = None, layout: Layout | None = None
+) -> Figure:
+    """The cameras, on the true plan if there is one; the remembered plan; and the cells."""
+    if memory.keys is None:
+        raise ValueError(f"{memory.model.config.kind} has no cells in the world, and so no map")
+    planned, truth = memory.model.config.kind == "smn", poses is not None or layout is not None
+    count = 1 + planned + truth
+    figure = Figure(figsize=(3.7 * count + 0.8, 4.6), layout="compressed")
+    panels = figure.subplots(1, count, sharex=True, sharey=True, squeeze=False)[0]
+    places, colours = dots(memory)
+    if layout is not None:
+        draw_layout(panels[0], layout)
+    if poses is not None:
+        upright = memory.model.upright @ poses
+        draw_cameras(panels[0], upright, ORANGE, f"{len(poses)} cameras", arrows=len(poses) <= 20)
+    if truth:
+        panels[0].set_title("Cameras" if layout is None else "True floor plan")
+    marks = panels[0].get_legend_handles_labels()[0]
+    if planned:
+        plan, shades = memory.floor_plan(), colormaps["gray_r"].with_extremes(bad=_UNSEEN)
+        shown = panels[-2].imshow(
+            plan.occupancy, shades, vmin=0, vmax=1, origin="lower", extent=plan.extent
+        )
+        panels[-2].set(title="Remembered floor plan", facecolor=_UNSEEN)
+        figure.colorbar(shown, ax=panels[-2], label="probability of an obstacle", shrink=0.7)
+        marks.append(Patch(color=_UNSEEN, label="not seen"))
+
+    spacing = memory.model.config.lattice.spacing
+    corners = places[:, :2] if len(places) else np.zeros((1, 2))
+    if layout is not None:
+        corners = np.array([[0, 0], layout.shape[::-1]])
+    centre, half = (
+        (corners.min(0) + corners.max(0)) / 2,
+        np.ptp(corners, axis=0).max() / 2 + 2 * spacing,
+    )
+    size = (130 * spacing / half) ** 2
+    panels[-1].scatter(*places[:, :2].T, size, colours / 255, marker="s", linewidths=0)
+    panels[-1].set_title("Cells, by their first three channels")
+    for axes in panels:
+        axes.set(
+            xlim=centre[0] + (-half, half), ylim=centre[1] + (-half, half), xlabel="x", ylabel="y"
+        )
+        axes.set_aspect("equal", "box")
+        axes.label_outer()
+    if marks:
+        figure.legend(handles=marks, loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def entropy(model: SceneModel, views: Views) -> Figure:
+    """As the views are written in turn: the entropy, and its fall, which curiosity pays for."""
+    memory = model.new_memory()
+    gains = np.array([memory.write(*view) for view in zip(views.images, views.poses, strict=True)])
+    figure = Figure(figsize=(7, 4.5), layout="constrained")
+    (total, falls), written = figure.subplots(2, sharex=True), np.arange(1, len(gains) + 1)
+    total.plot(written, -gains.cumsum(), color=BLUE)
+    falls.plot(written, gains, color=ORANGE, linewidth=1)
+    total.set(ylabel="entropy (nats, from empty)")
+    falls.set(xlabel="views written", ylabel="fall at each view (nats)")
+    return figure

@@ -1,0 +1,82 @@
+"""What `scenemem plot` draws, from the same names that it takes."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from scenemem import files
+from scenemem.agents import weights as agent_weights
+from scenemem.agents.evaluate import Player, play
+from scenemem.data.sets import SETS
+from scenemem.data.sources import split
+from scenemem.runs.curves import read_curves
+from scenemem.runs.folder import LOGS
+from scenemem.viz import agents, figures
+from scenemem.viz import controller as controllers
+from scenemem.viz import memory as memories
+from scenemem.viz.tours import open_scene, open_weights
+
+Name = files.PathLike
+_MAP_VIEWS, _WALK_VIEWS, _QUERIES, _MAZES = 100, 200, 5, 3
+
+
+def views(
+    *weights: Name, data: Name = "maze-local", scene: int = 0, context: int | None = None
+) -> Figure:
+    """Observations and true views, over each model's renders."""
+    trial = split(open_scene(data, scene, context and context + _QUERIES)[0], context)
+    trial, renders = trial._replace(queries=trial.queries[:_QUERIES]), {}
+    for name in weights:
+        model, _ = open_weights(name)
+        remembered = model.new_memory()
+        remembered.write(trial.context.images, trial.context.poses)
+        renders[_label(name, weights)] = remembered.render(trial.queries.poses)
+    return figures.comparison([trial.moved(model.upright)], [renders])
+
+
+def controller(weights: Name) -> Figure:
+    return controllers.controller(open_weights(weights)[0])
+
+
+def memory(
+    weights: Name, data: Name = "maze-base", scene: int = 0, context: int | None = None
+) -> Figure:
+    """The map from a scene's views: by default 100 of a simulated set's, and all of a file's."""
+    seen, layout = open_scene(data, scene, context or (_MAP_VIEWS if str(data) in SETS else None))
+    remembered = open_weights(weights)[0].new_memory()
+    remembered.write(seen.images, seen.poses)
+    return memories.memory_map(remembered, seen.poses, layout)
+
+
+def entropy(
+    weights: Name, data: Name = "maze-walk", scene: int = 0, context: int | None = None
+) -> Figure:
+    seen, _ = open_scene(data, scene, context or (_WALK_VIEWS if str(data) in SETS else None))
+    return memories.entropy(open_weights(weights)[0], seen)
+
+
+def paths(*weights: Name, scene: int = 0) -> Figure:
+    """Agents side by side in three mazes. "random" and "oracle" are players too."""
+    players: dict[str, Player] = {
+        _label(name, weights): name if name in ("random", "oracle") else agent_weights.load(name)  # type: ignore[misc]
+        for name in weights
+    }
+    task = next((each.setup.task for each in players.values() if not isinstance(each, str)), None)
+    played = {name: list(play(each, _MAZES, scene, task=task)) for name, each in players.items()}
+    return agents.paths(played)
+
+
+def curves(*folders: Name) -> Figure:
+    """The learning curves of runs, finished or not."""
+    for folder in folders:
+        if not (Path(folder) / LOGS).is_dir():
+            raise ValueError(f"{folder}: curves need a run's folder, with its {LOGS}")
+    return figures.learning_curves(
+        {_label(name, folders): read_curves(Path(name)) for name in folders}
+    )
+
+
+def _label(name: Name, among: tuple[Name, ...]) -> str:
+    """Short where that tells them apart. A dollar sign would start a formula."""
+    short = [Path(each).name for each in among]
+    return (Path(name).name if len(set(short)) == len(short) else str(name)).replace("$", r"\$")

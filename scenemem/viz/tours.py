@@ -1,0 +1,120 @@
+"""Frames to show, one after another: play in a maze, or the views of a dataset's scene."""
+
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from scenemem import files, geometry, tensor_files
+from scenemem.agents import weights as agent_weights
+from scenemem.agents.config import EPSILON
+from scenemem.agents.rollout import Rollout
+from scenemem.agents.weights import Agent
+from scenemem.data.sets import QUERIES, SETS
+from scenemem.data.store import SceneFile
+from scenemem.data.streams import Split, generator, simulate_scene
+from scenemem.models import weights as model_weights
+from scenemem.models.base import SceneModel
+from scenemem.sim.layouts import Layout
+from scenemem.sim.renderer import EYE_HEIGHT
+from scenemem.views import Views
+
+
+class Moment(NamedTuple):
+    image: UInt8[np.ndarray, "height width 3"]
+    pose: Float[np.ndarray, "4 4"]
+    layout: Layout | None = None
+    targets: Float[np.ndarray, "target 2"] = np.zeros((0, 2))
+    remark: str = ""
+
+
+class Tour(Protocol):
+    fade: float
+
+    def start(self, number: int) -> Moment:
+        """The first frame of this maze or scene."""
+
+    def advance(self, action: int | None = None) -> Moment | None:
+        """The next frame, or None after the last. Without an action, the tour leads."""
+
+
+class MazeTour:
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self.fade = agent, agent.setup.fade
+
+    def start(self, number: int) -> Moment:
+        self._rollout = Rollout(self._agent.setup, 1, number)
+        return self._moment()
+
+    def advance(self, action: int | None = None) -> Moment | None:
+        rollout = self._rollout
+        if rollout.ended[0]:
+            return None
+        chosen = rollout.choose(self._agent.network, EPSILON) if action is None else [action]
+        rollout.step(np.asarray(chosen))
+        return self._moment()
+
+    def _moment(self) -> Moment:
+        worlds = self._rollout.worlds
+        return Moment(
+            self._rollout.observation["image"][0],
+            geometry.ground_to_matrix(worlds.poses[0], EYE_HEIGHT),
+            worlds.scenes.layouts[0],
+            worlds.targets(0)[0],
+            f"return {self._rollout.returns[0]:.3g}",
+        )
+
+
+class DataTour:
+    fade = 0.0
+
+    def __init__(self, data: files.PathLike, views: int | None = None) -> None:
+        self._data, self._views = data, views
+
+    def start(self, number: int) -> Moment:
+        scene, layout = open_scene(self._data, number, self._views)
+        self._left = (Moment(*view, layout) for view in zip(scene.images, scene.poses, strict=True))
+        return next(self._left)
+
+    def advance(self, action: int | None = None) -> Moment | None:
+        return next(self._left, None)
+
+
+def open_scene(
+    data: files.PathLike, number: int, views: int | None = None
+) -> tuple[Views, Layout | None]:
+    """A scene of a file or a test scene of a set, with at most `views` views; and its true plan."""
+    if number < 0 or (views is not None and not 0 < views <= 100_000):
+        raise ValueError("the scene's number must be 0 or more, and its views from 1 to 100,000")
+    if (name := str(data)) in SETS:
+        count, rng = views or SETS[name].context + QUERIES, generator(Split.TEST, 0, number)
+        true, scene = simulate_scene(name, Split.TEST, rng, count)
+        return scene, true.layouts[0]
+    if not Path(data).exists():
+        raise ValueError(f"{data}: no such file or set ({', '.join(SETS)})")
+    file = SceneFile(data)
+    if number >= len(file):
+        raise ValueError(f"{data}: its scenes are numbered 0 to {len(file) - 1}")
+    return file.read(number)[:views], None
+
+
+def open_weights(weights: files.PathLike) -> tuple[SceneModel, Agent | None]:
+    """A scene model; or an agent, with its own model or else the shipped one."""
+    if (
+        tensor_files.read_header(tensor_files.find_weights(weights)).get("format")
+        != "scenemem-agent"
+    ):
+        return model_weights.load(weights), None
+    agent = agent_weights.load(weights)
+    return agent.setup.model or model_weights.load("smn-maze"), agent
+
+
+def open_tour(
+    weights: files.PathLike, data: files.PathLike | None, views: int | None = None
+) -> tuple[SceneModel, Tour]:
+    """Without data, the agent plays; the shipped one, if the weights are a scene model's."""
+    model, agent = open_weights(weights)
+    return model, DataTour(data, views) if data else MazeTour(
+        agent or agent_weights.load("collector")
+    )
