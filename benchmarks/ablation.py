@@ -102,7 +102,7 @@ def main(
     seeds: int = 3,
     steps: int = 400_000,
     episodes: int = 100,
-    attention_steps: int = 3000,
+    attention_steps: int = 2000,
     jobs: int = 2,
 ) -> None:
     """Write table.md, curves.png and paths.png.

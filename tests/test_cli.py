@@ -49,6 +49,11 @@ def test_training_recipes_run(recipe, tmp_path, run):
     assert "2 steps" in run("train", recipe, "--steps", 2, *start, "--out", tmp_path)
 
 
+def test_the_shipped_agents_recipe_runs(tmp_path, run):
+    recipe = ROOT / "train" / "agents" / "collector.json"
+    assert "64 steps" in run("train-agent", recipe, "--steps", 64, "--out", tmp_path)
+
+
 @pytest.mark.parametrize("recipe", sorted(ROOT.glob("datasets/*.json")), ids=lambda path: path.name)
 def test_dataset_recipes_run(recipe, tmp_path, run):
     run("generate", recipe, "--scenes", 2, "--out", tmp_path / "data.h5")

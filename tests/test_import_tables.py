@@ -14,6 +14,8 @@ TABLES = {
     "plain": "1.5 -2 0\n3 4.25 1.5707963",
     "windows": "\ufeffMy walk, day 2\r\n\r\nX;Y;Yaw (deg);\r\n1,5;-2;0;\r\n;;;\r\n3;4,25;90;\r\n",
     "tabs": "yaw\tx\ty\tnote\n0\t1.5\t-2\tstart\n1.5707963\t3\t4.25\tthe end\n",
+    "numbered": "Run 3 2026\nframe,x,y,yaw,note\n10,3,4.25,1.5707963,\n2,1.5,-2,0,start\n",
+    "gap": "x,,y,yaw\n1.5,,-2,0\n3,,4.25,1.5707963",
     "named": '"file","x","y","theta"\n"2.png", 1.5, -2, 0\n"10.PNG", 3, 4.25, 1.5707963\n',
     "tum": "# timestamp tx ty tz qx qy qz qw\n"
     "7.1 1.5 -2 .5 -.5 .5 -.5 .5\n7.2 3 4.25 .5 -.70711 0 0 .70711",
@@ -53,6 +55,7 @@ def test_tables_as_people_save_them_read_alike(folder, tmp_path, run, text):
         ("1 2 0\n3 4", "line 2 has 2 columns"),
         ("0 0 0 1 1 1 1\n0 0 0 1 1 1 1", "length 2"),
         ("x;y;yaw\n1.234,5;2;0\n3;4;1", "not a plain number"),
+        ("x y z qw qx qy qz\n0 0 0 0 1 0 0 0\n1 0 0 0 1 0 0 0", "header has 7 columns"),
         ("", "no row"),
     ],
 )

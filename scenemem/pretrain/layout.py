@@ -17,13 +17,18 @@ _MAZE = Lattice()
 _MOST_LEVELS = 8
 
 
+def is_settled(model: ModelConfig) -> bool:
+    """Whether its lattice is for some particular data, and no preset's."""
+    return all(model.lattice != preset.lattice for preset in PRESETS.values())
+
+
 def fit_geometry(
     model: ModelConfig, given: Geometry, source: Source, cameras: Poses
 ) -> tuple[ModelConfig, str]:
     """The model with its geometry set, and a line that describes it."""
     fixed = {name: value for name, value in asdict(given).items() if value is not None}
     up, lattice, origin = fixed.pop("up", None), model.lattice, "as in the preset"
-    if not any(lattice == preset.lattice for preset in PRESETS.values()):
+    if is_settled(model):
         origin = "as in the model's settings"
     elif isinstance(source, FileSource):
         up = up or survey.find_up(cameras)

@@ -14,10 +14,11 @@ from scenemem.data.sources import Source, open_source
 from scenemem.data.streams import Split, generator
 from scenemem.models import weights
 from scenemem.models.base import SceneModel
+from scenemem.models.config import ModelConfig
 from scenemem.models.learner import SceneLearner
 from scenemem.pretrain.config import DEFAULT_MINUTES, TrainConfig
 from scenemem.pretrain.evaluate import score
-from scenemem.pretrain.layout import fit_geometry
+from scenemem.pretrain.layout import fit_geometry, is_settled
 from scenemem.runs import folder
 from scenemem.runs.budget import Budget
 from scenemem.runs.fit import fit, make_trainer
@@ -74,16 +75,7 @@ def _starting_model(config: TrainConfig, source: Source, out: Path) -> tuple[Sce
     start, given = weights.load(config.init) if config.init else None, config.geometry
     if start is not None and given.levels is None:
         given = replace(given, levels=start.config.lattice.levels)
-    # Measuring again could round differently on another machine, and so make it another run.
-    settings = folder.stored_settings(out, config.model, "model")
-    if (
-        settings is not None
-        and folder.stored_settings(out, config.geometry, "geometry") == config.geometry
-    ):
-        config = replace(
-            config, model=replace(config.model, lattice=settings.lattice, up=settings.up)
-        )
-    sizes, geometry = fit_geometry(config.model, given, source, sample.poses)
+    sizes, geometry = fit_geometry(_as_stored(config, out), given, source, sample.poses)
     model = weights.build(sizes, config.seed)
     if start is not None:
         try:
@@ -95,6 +87,15 @@ def _starting_model(config: TrainConfig, source: Source, out: Path) -> tuple[Sce
             ) from error
     model.calibrate(sample.moved(model.upright))
     return model, geometry
+
+
+def _as_stored(config: TrainConfig, out: Path) -> ModelConfig:
+    """A continued run keeps its geometry, which another machine might measure differently."""
+    stored = folder.stored_settings(out, config.model, "model")
+    same = folder.stored_settings(out, config.geometry, "geometry") == config.geometry
+    if stored is None or not same or is_settled(config.model):
+        return config.model
+    return replace(config.model, lattice=stored.lattice, up=stored.up)
 
 
 def _verdict(model: SceneModel, source: Source, trials: int) -> str:

@@ -30,10 +30,10 @@ def write_report(folder: Path, model_budget: str, agent_budget: str, episodes: i
     balls = evaluate_agent(agent, episodes)
     trials = list(islice(open_source(_SET).test(), 3))
     renders = [{"rendered": predict(model, trial)} for trial in trials]
-    first, *frames = panel.walk(model, MazeTour(agent))
+    first, *frames = panel.walk(model, MazeTour(agent), every=4)
     animation = io.BytesIO()
     first.save(
-        animation, "webp", save_all=True, append_images=frames, duration=80, quality=80, method=0
+        animation, "webp", save_all=True, append_images=frames, duration=120, quality=80, method=0
     )
 
     templates = jinja2.Environment(

@@ -55,7 +55,7 @@ class Viewer:
 
     def tick(self) -> None:
         """Do one thing that was asked for, or play the next frame once it is due."""
-        due = self._stepped_at + 1 / self._speed.value - time.monotonic()
+        due = self._stepped_at + 1 / self.speed.value - time.monotonic()
         try:
             job = self._jobs.get(timeout=max(due, 0) if self.playing.value else 0.1)
         except queue.Empty:
@@ -76,7 +76,7 @@ class Viewer:
         self._maps = gui.add_image(blank, label="Path | remembered map", format="png")
         self._status: Any = gui.add_text("Frame", "", disabled=True)
         self.playing: Any = gui.add_checkbox("Agent plays" if driven else "Play", False)
-        self._speed = gui.add_slider("Frames a second", 1, 60, 1, 30)
+        self.speed = gui.add_slider("Frames a second", 1, 60, 1, 30)
         if driven:
             drive = gui.add_button_group("Drive", list(_DRIVING))
             drive.on_click(self._later(lambda: self._step(_DRIVING[drive.value])))

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +19,8 @@ _ALIASES = {
     "yaw": "yaw heading theta",
     "pitch": "pitch",
     "roll": "roll",
-    "skip": "skip index id frame",
+    "index": "index id frame",
+    "skip": "skip",
     **{axis: f"{axis} t{axis} p{axis} pos{axis} position{axis}" for axis in "xyz"},
     **{name: f"{name} quat{name[1]} orientation{name[1]}" for name in QUATERNION},
 }
@@ -55,19 +57,23 @@ def read_table(path: Path, columns: Sequence[str] = ()) -> Table:
     body = [line for _, line in lines if not _comment(line)]
     separator = _separator(body)
     rows = [(number, _cells(line, separator)) for number, line in lines if not _comment(line)]
-    first = next((index for index, (_, cells) in enumerate(rows) if _is_data(cells)), None)
-    if first is None:
-        raise ValueError("it has no row of at least three numbers")
+    first = _first_row([cells for _, cells in rows])
     above = [line.lstrip(" #%/") for number, line in lines if number < rows[first][0]]
     # A header may be repeated where two tables were joined.
     headers = [_cells(line, separator) for line in above]
     rows = [(number, cells) for number, cells in rows[first:] if cells not in headers]
-    width = len(rows[0][1])
+    width = max(len(cells) for _, cells in rows)
+    header = list(columns) or _header(headers + [_cells(line, None) for line in above], width)
     for number, cells in rows:
-        if len(cells) != width:
-            raise ValueError(f"line {number} has {len(cells)} columns, but the first has {width}")
-    header = _header(headers + [_cells(line, None) for line in above], width)
-    names = _column_names(columns or header, rows[0][1], strict=bool(columns))
+        if header:
+            cells += [""] * (len(header) - len(cells))
+        elif len(cells) != len(rows[0][1]):
+            raise ValueError(
+                f"line {number} has {len(cells)} columns, but the first has {len(rows[0][1])}"
+            )
+    if columns and (len(columns) != width or any(_plain(name) not in _NAMES for name in columns)):
+        raise ValueError(f"--columns needs {width} names out of {', '.join(_ALIASES)}")
+    names = _column_names(header, rows[0][1])
     numbers = {
         name: np.array([_number(cells[index], number, name) for number, cells in rows])
         for index, name in enumerate(names)
@@ -82,19 +88,14 @@ def _filled(line: str) -> bool:
 
 
 def _comment(line: str) -> bool:
-    return line.lstrip().startswith(("#", "%", "//"))
+    return line.lstrip().startswith(("#", "%", "//", "```"))
 
 
 def _separator(lines: list[str]) -> str | None:
-    """The one that makes most rows of numbers. None stands for spaces."""
-    sample = lines[:50]
+    """The one that gives most numbers. None stands for spaces."""
     return max(
         (";", "\t", "|", None, ","),
-        key=lambda separator: sum(
-            sum(bool(_NUMBER.fullmatch(cell)) and 1 for cell in cells) > 2
-            and sum(not _NUMBER.fullmatch(cell) for cell in cells) < len(cells) / 2
-            for cells in (_cells(line, separator) for line in sample)
-        ),
+        key=lambda separator: sum(_numbers_in(_cells(line, separator)) for line in lines[:50]),
     )
 
 
@@ -109,10 +110,24 @@ def _cells(line: str, separator: str | None) -> list[str]:
     return cells
 
 
-def _is_data(cells: list[str]) -> bool:
-    """A damaged first row counts too, so that it is refused and not skipped as a title."""
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return numbers >= 2 and numbers >= len([cell for cell in cells if cell]) / 2
+def _numbers_in(cells: list[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+
+
+def _is_header(cells: list[str]) -> bool:
+    return sum(_plain(cell) in _NAMES for cell in cells) >= 3
+
+
+def _first_row(rows: list[list[str]]) -> int:
+    """The first after any titles. A damaged row counts, so that it is refused and not skipped."""
+    widths = Counter(map(len, rows))
+    for index, cells in enumerate(rows):
+        numbers, filled = _numbers_in(cells), sum(map(bool, cells))
+        in_shape = widths[len(cells)] > len(rows) / 2 or numbers == filled or numbers > 2
+        after_header = index and _is_header(rows[index - 1]) and not _is_header(cells)
+        if (numbers >= max(2, filled / 2) and in_shape) or (after_header and filled > 1):
+            return index
+    raise ValueError("it has no row of numbers")
 
 
 def _plain(cell: str) -> str:
@@ -120,16 +135,24 @@ def _plain(cell: str) -> str:
 
 
 def _header(candidates: list[list[str]], width: int) -> list[str]:
-    known = [cells for cells in candidates if sum(_plain(cell) in _NAMES for cell in cells) >= 2]
-    fitting = [cells for cells in known if len(cells) == width]
+    """It may be wider than the rows, if its last columns are empty."""
+    known = list(filter(_is_header, candidates))
+    fitting = [cells for cells in known if len(cells) == width] or [
+        cells
+        for cells in known
+        if len(cells) > width and all(_plain(cell) in _NAMES for cell in cells[:width])
+    ]
+    if known and not fitting:
+        raise ValueError(
+            f"its header has {len(known[0])} columns and its rows {width}; "
+            "mend it, or pass --columns"
+        )
     return fitting[-1] if fitting else []
 
 
-def _column_names(header: Sequence[str], row: list[str], strict: bool) -> list[str]:
+def _column_names(header: Sequence[str], row: list[str]) -> list[str]:
     if header:
         names = [_NAMES.get(_plain(cell), "skip") for cell in header]
-        if strict and (len(names) != len(row) or any(_plain(n) not in _NAMES for n in header)):
-            raise ValueError(f"--columns needs {len(row)} names out of {', '.join(_ALIASES)}")
         texts = [index for index, cell in enumerate(row) if re.search(r"\.[A-Za-z]{3,4}$", cell)]
         if "image" not in names and len(texts) == 1:
             names[texts[0]] = "image"
@@ -142,6 +165,9 @@ def _column_names(header: Sequence[str], row: list[str], strict: bool) -> list[s
             )
         usual = iter(_BY_COUNT[kinds.count("")])
         names = [kind or next(usual) for kind in kinds]
+    for index, name in enumerate(names):
+        if name == "index" and (names.count(name) > 1 or not _NUMBER.fullmatch(row[index])):
+            names[index] = "skip"
     for name in set(names) - {"skip"}:
         if names.count(name) > 1:
             raise ValueError(f"{names.count(name)} columns could be {name}; pass --columns")

@@ -104,15 +104,7 @@ def _match(
     else:
         images = _only_images(given or folder)
         names, finders = [path.name for path in images], [ImageFinder(images[0].parent)]
-        if len(images) != count:
-            timed = times is not None and all(re.fullmatch(r"\d+\.?\d*", p.stem) for p in images)
-            if timed and times is not None:
-                rows = _nearest(times, np.array([float(path.stem) for path in images]))
-            if not timed or (rows >= 0).mean() < 0.5:
-                raise ValueError(
-                    f"it has {count:,} poses for {len(images):,} images, and no names or "
-                    "timestamps that pair them"
-                )
+        rows = _rows_of(images, table.numbers.get("index") if times is None else times, count)
     found = [next(filter(None, (find(name) for find in finders)), None) for name in names]
     kept = [
         (image, row) for image, row in zip(found, rows.tolist(), strict=True) if image and row >= 0
@@ -121,6 +113,23 @@ def _match(
         name for name, image, row in zip(names, found, rows, strict=True) if not image or row < 0
     ]
     return [image for image, _ in kept], [row for _, row in kept], left_out
+
+
+def _rows_of(images: list[Path], times: np.ndarray | None, count: int) -> np.ndarray:
+    """By the times in the images' names; else in order, if there is one image for each pose."""
+    if times is not None and all(re.fullmatch(r"\d+\.?\d*", path.stem) for path in images):
+        stamps = np.array([float(path.stem) for path in images])
+        rows = _nearest(times, stamps)
+        # Images counted from 1 and poses from 0 are not a frame apart.
+        counted = len(images) == count and stamps.max() < 1e8 and not np.any(stamps % 1)
+        if (rows >= 0).mean() >= (1 if counted else 0.5):
+            return rows
+    if len(images) != count:
+        raise ValueError(
+            f"it has {count:,} poses for {len(images):,} images, and no names or "
+            "timestamps that pair them"
+        )
+    return np.arange(count) if times is None else times.argsort(kind="stable")
 
 
 def _image_folders(folder: Path) -> list[Path]:
