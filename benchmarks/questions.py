@@ -159,7 +159,7 @@ def from_file(model: SceneModel, data: Path, plans: Path) -> Iterator[Scores]:
     for scene, plan in zip(SceneFile(data), np.load(plans)["maze"], strict=True):
         memory, motion = model.new_memory(), geometry.random_ground_motion(rng, 1000)
         memory.write(scene.images[:CONTEXT], motion @ scene.poses[:CONTEXT])
-        yield ask(memory, scene[CONTEXT:], plan > 0, motion)
+        yield ask(memory, scene[CONTEXT:], plan == 255, motion)
 
 
 def main(
@@ -177,7 +177,7 @@ def main(
         agent: Whose walks are mapped.
         mazes: Unseen mazes for each question.
         data: In place of the simulator, scenes of 100 views and some queries.
-        layouts: For `data`, an .npz file whose array maze[scene, y, x] is not 0 at walls.
+        layouts: For `data`, an .npz file whose array maze[scene, y, x] is 255 at walls.
     """
     loaded = scenemem.load(model)
     if data and layouts:
