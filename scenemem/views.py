@@ -72,6 +72,18 @@ class Batch(NamedTuple):
     repeats: float = 1.0
     """How many times each view is written."""
 
+    def half(self, which: int) -> "Batch":
+        """The first half of the memories, or the second, numbered anew."""
+        size = (self.written_to.max() + 1) // 2
+        written, asked = self.written_to // size == which, self.asked_of // size == which
+        return Batch(
+            self.context[written],
+            self.written_to[written] % size,
+            self.queries[asked],
+            self.asked_of[asked] % size,
+            self.repeats,
+        )
+
 
 def as_poses(poses: Any, eye_height: float) -> geometry.Poses:
     """Checked matrices from (..., 3) as x, y and yaw, or from (..., 4, 4)."""

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from scenemem.agents.network import Sight
 from scenemem.sim.body import Action
 
-Glimpses = UInt8[Tensor, "batch 32 32 3"]
+Glimpses = UInt8[Tensor, "batch 32 32 plane"]
 
 _EMBEDDING, _NEIGHBOURS = 32, 10
 _CLUSTER, _KERNEL, _PSEUDO_COUNT = 0.008, 1e-4, 0.001
@@ -25,9 +25,9 @@ class EpisodicCuriosity(nn.Module):
 
     mean_square: Tensor
 
-    def __init__(self, worlds: int) -> None:
+    def __init__(self, worlds: int, planes: int = 3) -> None:
         super().__init__()
-        self.embed = nn.Sequential(Sight(), nn.Linear(Sight.width, _EMBEDDING))
+        self.embed = nn.Sequential(Sight(planes), nn.Linear(Sight.width, _EMBEDDING))
         self.action = nn.Sequential(
             nn.Linear(2 * _EMBEDDING, 128), nn.ReLU(), nn.Linear(128, len(Action))
         )

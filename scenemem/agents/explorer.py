@@ -15,7 +15,7 @@ from scenemem.views import as_poses
 _MAX_ACTIONS = 81
 _TRIAL_STEPS = 4
 _CELL_STEPS = 5  # Visits are counted in squares whose side takes this many steps to cross.
-_DULL = 0.6  # A view with less than this share of the usual contrast is of a near wall.
+_DULL = 0.5  # A view with less than this share of the usual contrast is of a near wall.
 _BLOCKED = 0.4  # A step shorter than this share of a full one met a wall.
 
 
@@ -44,11 +44,19 @@ class Explorer:
         ahead = dx * np.cos(self._pose[2]) + dy * np.sin(self._pose[2])
         self._motion, self._starting = np.array([ahead, geometry.wrap(turn)]), False
         rim = len(image) // 16  # Some environments draw a frame about the image.
-        self._contrast = float(image[rim : len(image) - rim].mean(1).std(0).mean())
-        self._usual_contrast += 0.02 * (self._contrast - self._usual_contrast)
+        side = image.shape[1] // 4
+        in_front = image[rim : len(image) - rim, side : image.shape[1] - side]
+        self._contrast = float(in_front.mean(1).std(0).mean())
+        # It falls slowly, or a long look at a wall would come to seem usual.
+        excess = self._contrast - self._usual_contrast
+        self._usual_contrast += (0.1 if excess > 0 else 0.01) * excess
         if self._stride:
             self._visits[self._cell(0, 0)] += 1
         return self._actions[next(self._plan)]
+
+    @property
+    def _faces_wall(self) -> bool:
+        return self._contrast < _DULL * self._usual_contrast
 
     def _try_actions(self) -> Generator[int, None, tuple[int, int, int, float]]:
         """Returns the actions that go forward, left and right, and the angle of a turn."""
@@ -74,13 +82,18 @@ class Explorer:
         while True:
             heading = self._choose_heading(stopped)
             way = left if geometry.wrap(heading - self._pose[2]) > 0 else right
-            for _ in range(min(int(np.pi / sharpest) + _TRIAL_STEPS, 200)):
+            half_turn = min(int(np.pi / sharpest) + _TRIAL_STEPS, 200)
+            for _ in range(half_turn):
                 if abs(geometry.wrap(heading - self._pose[2])) <= sharpest:
+                    break
+                yield way
+            for _ in range(2 * half_turn):
+                if not self._faces_wall:
                     break
                 yield way
             for step in range(self._rng.integers(_CELL_STEPS, 3 * _CELL_STEPS)):
                 slow = step >= 2 and self._motion[0] < _BLOCKED * self._stride
-                if stopped := slow or self._contrast < _DULL * self._usual_contrast:
+                if stopped := slow or self._faces_wall:
                     self._visits[self._cell(self._pose[2], 0.8)] += 30
                     yield way if step == 0 else forward
                     break

@@ -69,10 +69,11 @@ class DqnLearner(LightningModule):
         super().__init__()
         self.setting, self.config, self.budget = setup, config, budget
         example = Rollout(setup, worlds=1, seed=0).state
+        planes, episodic = example.image.shape[3], config.bonus == "episodic"
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(config.seed)
-            self.online = QNetwork(example.code.shape[1:], example.goal.shape[1])
-            self.episodic = EpisodicCuriosity(config.worlds) if config.bonus == "episodic" else None
+            self.online = QNetwork(example.code.shape[1:], example.goal.shape[1], planes)
+            self.episodic = EpisodicCuriosity(config.worlds, planes) if episodic else None
         self.target = copy.deepcopy(self.online).requires_grad_(False)
         self._loss = torch.zeros(())
         self._episodes: deque[dict[str, float]] = deque(maxlen=config.worlds)

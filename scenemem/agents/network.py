@@ -1,5 +1,6 @@
 """The dueling Q-network: convolutions on the image, multi-head attention on the memory."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -11,6 +12,7 @@ from scenemem.agents.senses import NO_ACTION, State
 from scenemem.sim.body import Action
 
 _HEADS, _TOKEN_WIDTH, _SIGHT_WIDTH, _GOAL_WIDTH, _WIDTH = 16, 32, 16, 32, 192
+_MOST_INPUTS = 2**19
 
 
 class Sight(nn.Module):
@@ -18,14 +20,14 @@ class Sight(nn.Module):
 
     width = 32 * 4 * 4
 
-    def __init__(self) -> None:
+    def __init__(self, planes: int = 3) -> None:
         super().__init__()
-        self.first = nn.Conv2d(3, _SIGHT_WIDTH, 4, 4)
+        self.first = nn.Conv2d(planes, _SIGHT_WIDTH, 4, 4)
         self.second = nn.Conv2d(_SIGHT_WIDTH, 32, 3, 2, padding=1)
 
     def forward(
         self,
-        image: UInt8[Tensor, "batch 32 32 3"],
+        image: UInt8[Tensor, "batch 32 32 plane"],
         attuned: Float[Tensor, "batch first"] | None = None,
     ) -> Float[Tensor, "batch width"]:
         hidden = self.first(image.permute(0, 3, 1, 2).float().mul(1 / 128).sub_(0.8))
@@ -82,11 +84,13 @@ def _spread_heads(rings: int, bearings: int) -> Float[Tensor, "head token"]:
 
 
 class QNetwork(nn.Module):
-    def __init__(self, code_shape: Sequence[int], goal_size: int) -> None:
+    def __init__(self, code_shape: Sequence[int], goal_size: int, planes: int = 3) -> None:
         super().__init__()
-        self.sizes = {"code_shape": tuple(code_shape), "goal_size": goal_size}
+        if max(math.prod(code_shape), goal_size, planes) > _MOST_INPUTS:
+            raise ValueError(f"an agent takes at most {_MOST_INPUTS:,} numbers of each kind")
+        self.sizes = {"code_shape": tuple(code_shape), "goal_size": goal_size, "planes": planes}
         rows, columns, channels = code_shape
-        self.sight = Sight()
+        self.sight = Sight(planes)
         self.attention = MemoryAttention(rows, columns, channels, 4 / 127) if channels else None
         self.goal = None
         if goal_size:

@@ -16,16 +16,18 @@ from scenemem.sim.worlds import Observation
 
 GLIMPSE = 32
 NO_ACTION = len(Action)
+_HAS_PRIMARY = torch.tensor(list(COLOURS.values())) > 128
 _RECENT = 0.05  # The newest step's share of a running mean.
 
 
 class State(NamedTuple):
     """Compact enough to keep in replay, so the frozen model runs once for each step.
 
-    What an agent lacks, a code or a goal, has size 0.
+    What an agent lacks, a code or a goal, has size 0. When the goal names a colour, the image
+    and the code have one more channel, which marks where that colour is.
     """
 
-    image: UInt8[Tensor, "*batch 32 32 3"]
+    image: UInt8[Tensor, "*batch 32 32 plane"]
     code: Int8[Tensor, "*batch row column channel"]
     last_action: Int[Tensor, "*batch"]
     motion: Float[Tensor, "*batch 4"]
@@ -67,16 +69,28 @@ def sense(
 ) -> State:
     """`actions` led to `observation`, except where `first` marks a new episode."""
     images = torch.from_numpy(observation["image"]).permute(0, 3, 1, 2)
-    small = F.interpolate(images, GLIMPSE, mode="bilinear", antialias=True)
+    small = F.interpolate(images, GLIMPSE, mode="bilinear", antialias=True).permute(0, 2, 3, 1)
     code = torch.from_numpy(observation.get("memory", np.zeros((len(first), 0, 0, 0))))
+    if "goal" in observation and observation["goal"].dtype.kind == "i":
+        has = _HAS_PRIMARY[observation["goal"][:, 1]]
+        small = torch.cat([small, (2 * _likeness(small.float(), has)).clamp_(max=255).byte()], -1)
+        code = torch.cat([code, 2 * _likeness(code[..., :3], has)], -1) if code.numel() else code
     return State(
-        small.permute(0, 2, 3, 1),
+        small,
         # tanh fits any model's features into a byte, and is finest near zero.
         code.tanh().mul_(127).round_().to(torch.int8),
         torch.from_numpy(np.where(first, NO_ACTION, actions)),
         torch.from_numpy(odometer(observation["pose"], first)).float(),
         torch.from_numpy(_goal_features(observation)).float(),
     )
+
+
+def _likeness(
+    colours: Float[Tensor, "world row column 3"], has: Bool[Tensor, "world 3"]
+) -> Float[Tensor, "world row column 1"]:
+    """By how much the primaries that a named colour has outshine the others, or 0."""
+    planes, shut = colours.permute(3, 0, 1, 2).contiguous(), 1000.0 * has.T[..., None, None]
+    return ((planes + (1000 - shut)).amin(0) - (planes - shut).amax(0)).relu_()[..., None]
 
 
 def _goal_features(observation: Observation) -> Float[np.ndarray, "world feature"]:

@@ -46,7 +46,7 @@ def load(
     try:
         network = QNetwork(**header["sizes"])
         network.load_state_dict(tensors)
-    except (KeyError, RuntimeError, TypeError) as error:
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
         raise ValueError(f"{path}: its weights and its settings do not fit together") from error
     scene_model = None
     if header["model"] is not None:

@@ -62,7 +62,7 @@ def _write_views(file: h5py.File, scenes: Iterable[Views | Iterable[Views]]) -> 
     """Yields the row after each scene's last. Small scenes are gathered, as each call is slow."""
     poses, images = _growing(file, "poses", (4, 4), np.float64, chunk=128), None
     waiting: list[Views] = []
-    total = 0
+    total = waiting_bytes = 0
 
     def flush() -> None:
         if waiting:
@@ -86,8 +86,10 @@ def _write_views(file: h5py.File, scenes: Iterable[Views | Iterable[Views]]) -> 
             if total - start > MAX_VIEWS:
                 raise ValueError(f"scene {number} has more than {MAX_VIEWS:,} views")
             waiting.append(Views(part.images.copy(), part.poses.copy()))
-            if sum(each.images.nbytes for each in waiting) > _GATHERED_BYTES:
+            waiting_bytes += part.images.nbytes
+            if waiting_bytes > _GATHERED_BYTES:
                 flush()
+                waiting_bytes = 0
         yield total
     flush()
 

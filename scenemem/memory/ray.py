@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from scenemem.geometry import Poses
 from scenemem.memory.camera import LearnedCamera, pixel_centres
-from scenemem.memory.interpolate import interpolate
+from scenemem.memory.interpolate import interpolate, sum_samples
 from scenemem.memory.lattice import Lattice
 from scenemem.memory.tiles import EMPTY, Tiles, to_float32
 
@@ -24,6 +25,7 @@ HIT, FREE = -2, -1
 _SHELL = 0.7  # Half the thickness of a surface, in cells.
 _MARGIN = 0.5  # Cells this far outside the frustum take the border pixel, so near walls register.
 _NEGLIGIBLE = 2e-3  # With less evidence than this, a cell is hidden.
+_FAINT = 3e-4  # Where less than this share of a ray ends, its features are not looked up.
 
 
 class Field(NamedTuple):
@@ -47,14 +49,16 @@ class Rays(NamedTuple):
 
 def normalise(values: Float[Tensor, "*cell channel"]) -> Float[Tensor, "*cell channel"]:
     """Divide sums by their evidence, so that a hundred views read like ten."""
-    features, hit, free = values.split([values.shape[-1] - 2, 1, 1], -1)
-    seen = 1 / (hit + free + 0.3)
-    return torch.cat([features * (1 / (hit + 0.1)), hit * seen, free * seen], -1)
+    hit, free = values[..., HIT:].split(1, -1)
+    by_hit, by_all = 1 / (hit + 0.1), 1 / (hit + free + 0.3)
+    # One product over whole rows is several times faster than three over their parts.
+    is_evidence = torch.arange(-values.shape[-1], 0, device=values.device) >= HIT
+    return values * torch.addcmul(by_hit, by_all - by_hit, is_evidence.float())
 
 
 def density(logits: Float[Tensor, "*point"]) -> Float[Tensor, "*point"]:
     """For each cell of a ray's length, from the field's first channel."""
-    return 0.75 * nn.functional.softplus(2 * logits)
+    return 0.75 * F.softplus(2 * logits)
 
 
 def _displacing(
@@ -115,52 +119,46 @@ class RayController(nn.Module):
         rows, columns = self.map_size
         column = x / z * (columns / 2 / extent[0]) + (columns - 1) / 2
         row = y / z * (rows / 2 / extent[1]) + (rows - 1) / 2
-        sampled = interpolate(maps, torch.stack([view, row, column]))
-        features, centre, sharpness = sampled.split([maps.shape[-1] - 2, 1, 1], -1)
-        z = z[:, None]
+        pixels = torch.stack([view, row, column])
+        features, depths = maps.split([maps.shape[-1] - 2, 2], -1)
+        centre, sharpness = interpolate(depths, pixels).T.contiguous()
         seen = torch.sigmoid(sharpness * (centre - (z - _SHELL).clamp(min=0.05).log()))
         free = torch.sigmoid(sharpness * (centre - (z + _SHELL).log()))
-        hit = seen - free
-        amounts = torch.cat([hit * features, hit, free], -1)
+        # The features, and a channel of ones, are weighted by `hit`; then `free` joins them.
+        amounts = interpolate(F.pad(F.pad(features, (0, 1), value=1), (0, 1)), pixels, seen - free)
+        amounts[:, FREE] = free
 
         # A tile that is hidden all over is not made.
-        most = seen.new_zeros(len(views)).scatter_reduce_(0, tile, seen.detach()[:, 0], "amax")
+        most = seen.new_zeros(len(views)).scatter_reduce_(0, tile, seen.detach(), "amax")
         visible = (most > _NEGLIGIBLE).cpu().numpy()
         slots = np.full(len(views), EMPTY)
         slots[visible] = tiles.touch(worlds[views[visible]], coordinates[visible])
         slot = torch.from_numpy(slots).to(maps.device).index_select(0, tile)
         if tiles.fade:
-            amounts = _displacing(amounts, tiles.take_cells(slot, cell), seen, tiles.fade)
+            amounts = _displacing(amounts, tiles.take_cells(slot, cell), seen[:, None], tiles.fade)
         tiles.add_to_cells(slot, cell, amounts)
 
     def load(self, field: Field, poses: Poses, windows: Int[np.ndarray, " view"]) -> Rays:
         """Composite the field along each pixel's ray."""
         lattice, width = self.lattice, field.cells.shape[1]
-        origins = self._tensor(poses[:, :3, 3] - field.corner[windows]).T[..., None]
-        rotations = self._tensor(poses[:, :3, :3]).transpose(0, 1)
-        directions = (rotations[..., None] * self.camera.rays(self.pixels)).sum(2)
-        climb = directions[2].detach()
-        distances, lengths = self._intervals(origins[2], climb)
+        scale = 1 / np.array([lattice.spacing, lattice.spacing, lattice.rise])
+        half = lattice.spacing / 2
+        first_cells = field.corner[windows] + np.array([half, half, lattice.floor])
+        starts = self._tensor((poses[:, :3, 3] - first_cells) * scale).T[..., None, None]
+        rotations = self._tensor(poses[:, :3, :3] * scale[:, None]).transpose(0, 1)
+        steps = (rotations[..., None] * self.camera.rays(self.pixels)).sum(2)
+        climb = steps[2].detach() * lattice.rise
+        distances, lengths = self._intervals(self._tensor(poses[:, 2, 3:]), climb)
+        x, y, z = torch.addcmul(starts, steps[..., None], distances.view(*climb.shape, -1))
+        # Windows are stacked along x, and a ray must not stray into the next.
+        x = x.clamp(0, width - 1) + self._tensor(windows * width)[:, None, None]
+        points, cells = torch.stack([x, y, z]).flatten(1, 2), field.cells.flatten(0, 1)
 
-        # Most intervals lie outside the band, and only the others are looked up.
-        index = lengths.flatten().nonzero()[:, 0]
-        ray = index // lengths.shape[1]
-        scale = self._tensor(1 / np.array([lattice.spacing, lattice.spacing, lattice.rise]))
-        shift = self._tensor(np.array([0.5, 0.5, lattice.floor / lattice.rise]))
-        starts = (origins * scale[:, None, None] - shift[:, None, None])[..., None]
-        steps = (directions * scale[:, None, None])[..., None]
-        points = torch.addcmul(starts, steps, distances.view(*climb.shape, -1))
-        x, y, z = points.flatten(1).index_select(1, index)
-        window_start = self._tensor(windows * width).index_select(0, ray // climb.shape[1])
-        x = window_start + x.clamp(0, width - 1)
-        sampled = interpolate(field.cells.flatten(0, 1), torch.stack([x, y, z]))
-        logits, features = sampled.split([1, sampled.shape[1] - 1], -1)
-
-        thickness = density(logits[:, 0]) / lattice.spacing
-        thickness = lengths.new_zeros(lengths.numel()).index_copy(0, index, thickness)
-        weights, escape = stopping_shares(thickness.view_as(lengths), lengths)
-        weighted = features * weights.flatten().index_select(0, index)[:, None]
-        composite = weighted.new_zeros(len(weights), weighted.shape[1]).index_add_(0, ray, weighted)
+        # Most intervals lie outside the band, and most of the rest are empty or hidden.
+        logits = interpolate(cells[..., :1], points.flatten(1), lengths.flatten().sign())
+        thickness = density(logits.view_as(lengths)) / lattice.spacing
+        weights, escape = stopping_shares(thickness, lengths)
+        composite = sum_samples(cells, points, F.threshold(weights, _FAINT, 0))[:, 1:]
         log_distances = (distances / lattice.spacing).clamp(min=0.2).log()
         distance = (weights * log_distances).sum(1, keepdim=True)
         distance = distance + escape * math.log(lattice.reach / lattice.spacing)

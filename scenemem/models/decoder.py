@@ -63,15 +63,18 @@ class DirectDecoder(nn.Module):
         hidden = self.stem(condition.features) + self.position()
         if self.summary is not None:
             hidden = hidden + self.summary(condition.summary)[..., None, None]
-        patches = (
-            self.head(self.body(hidden)).float().permute(0, 2, 3, 1).unflatten(3, (-1, PATCH**2))
-        )
-        if condition.layers is not None:
-            surfaces, sky, sky_share = (layer[..., None] for layer in condition.layers)
-            colours, logits = patches.split([3, 1], 3)
-            patches = torch.lerp(
-                colours + surfaces, sky, torch.sigmoid(4 * logits + (6 * sky_share - 3))
-            )
-        views, rows, columns = patches.shape[:3]
-        images = patches.unflatten(4, (PATCH, PATCH)).permute(0, 1, 4, 2, 5, 3)
-        return Decoded(images.reshape(views, rows * PATCH, columns * PATCH, 3).permute(0, 3, 1, 2))
+        patches = self.head(self.body(hidden)).float().permute(0, 2, 3, 1)
+        patches = patches.unflatten(3, (-1, PATCH**2))
+        if condition.layers is None:
+            return Decoded(_assemble(patches))
+        surfaces, sky, sky_share = condition.layers
+        coarse = torch.cat([surfaces, 1.5 * sky_share - 0.75], -1)
+        colours, logits = _assemble(patches + coarse[..., None]).split([3, 1], 1)
+        return Decoded(torch.lerp(colours, sky.permute(0, 3, 1, 2), torch.sigmoid(4 * logits)))
+
+
+def _assemble(
+    patches: Float[Tensor, "view row column channel pixel"],
+) -> Float[Tensor, "view channel height width"]:
+    planes = patches.unflatten(4, (PATCH, PATCH)).permute(0, 3, 1, 4, 2, 5)
+    return planes.contiguous().flatten(4).flatten(2, 3)

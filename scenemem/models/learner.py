@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -36,26 +37,67 @@ def _rmse(images: Images, target: Images) -> Float[Tensor, ""]:
 
 
 class SceneLearner(LightningModule):
-    """`progress` says how much of the run is over, from 0 to 1; the schedules follow it."""
+    """`progress` says how much of the run is over, from 0 to 1; the schedules follow it.
+
+    With `halves`, two threads each take half of a batch's memories, forward and backward. The
+    operations are too small for torch to share them out as well.
+    """
 
     def __init__(
-        self, model: SceneModel, learning_rate: float, progress: Callable[[], float], seed: int = 0
+        self,
+        model: SceneModel,
+        learning_rate: float,
+        progress: Callable[[], float],
+        seed: int = 0,
+        halves: bool = False,
     ) -> None:
         super().__init__()
-        self.model, self.learning_rate, self.progress, self.seed = (
-            model,
-            learning_rate,
-            progress,
-            seed,
-        )
+        self.model, self.learning_rate = model, learning_rate
+        self.progress, self.seed, self.halves = progress, seed, halves
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return MuonAdamW(self.model, self.learning_rate)
 
-    def training_step(self, batch: Batch) -> Tensor:
-        target = to_signed(batch.queries.images, self.device)
+    def on_train_start(self) -> None:
+        self._helper = ThreadPoolExecutor(1)
+
+    def on_train_end(self) -> None:
+        self._helper.shutdown()
+
+    def on_train_batch_start(self, *args: Any) -> None:
+        self.zero_grad()
+
+    def optimizer_zero_grad(self, *args: Any) -> None:
+        """Lightning would do it after `training_step`, when the halves have their gradients."""
+
+    def training_step(self, batch: Batch) -> Tensor | None:
+        if self.halves:
+            # A sum of two is the same in either order, so runs still repeat exactly.
+            second = self._helper.submit(self._learn_half, batch, 1)
+            first = self._learn_half(batch, 0)
+            scalars = {name: first[name] + value for name, value in second.result().items()}
+        else:
+            scalars = self._losses(batch, self._generator())
+        loss = scalars.pop("loss")
+        if logs_this_step(self):
+            self.log_dict(scalars | self.model.measures() | {"train/learning_rate": self._rate()})
+            self.log("loss", loss, prog_bar=True, logger=False)
+        self._loss = loss.detach()
+        return None if self.halves else loss
+
+    def _learn_half(self, batch: Batch, which: int) -> dict[str, Tensor]:
+        half = batch.half(which)
+        with self.trainer.precision_plugin.forward_context():
+            scalars = self._losses(half, self._generator(which))
+        share = len(half.queries) / len(batch.queries)
+        with torch.autocast(self.device.type, enabled=False):
+            (share * scalars["loss"]).backward()
+        return {name: share * value.detach() for name, value in scalars.items()}
+
+    def _losses(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
+        target = to_signed(batch.queries.images, self.device).contiguous()  # As decoders draw it.
         decoded, condition = self.model(
-            self._remember(batch), batch.queries.poses, batch.asked_of, target, self._generator()
+            self._remember(batch), batch.queries.poses, batch.asked_of, target, generator
         )
         rmse = _rmse(decoded.images, target)
         if decoded.kl is None:
@@ -75,11 +117,7 @@ class SceneLearner(LightningModule):
             sketch = F.l1_loss(condition.sketch(), F.avg_pool2d(target, PATCH).permute(0, 2, 3, 1))
             loss = loss + _SKETCH_WEIGHT * sketch
             scalars["train/sketch_mae"] = sketch * (255 / SPAN)
-        if logs_this_step(self):
-            self.log_dict(scalars | self.model.measures() | {"train/learning_rate": self._rate()})
-            self.log("loss", loss, prog_bar=True, logger=False)
-        self._loss = loss.detach()
-        return loss
+        return scalars | {"loss": loss}
 
     def validation_step(self, batch: Batch) -> None:
         decoded, _ = self.model(
@@ -110,7 +148,7 @@ class SceneLearner(LightningModule):
             tiles.values = tiles.values * batch.repeats
         return tiles
 
-    def _generator(self) -> torch.Generator:
+    def _generator(self, half: int = 0) -> torch.Generator:
         """ConvDRAW's noise depends only on the seed, the process and the step."""
-        seed = hash((self.seed, self.global_rank, self.global_step)) % 2**63
+        seed = hash((self.seed, self.global_rank, self.global_step, half)) % 2**63
         return torch.Generator(self.device).manual_seed(seed)

@@ -21,7 +21,7 @@ from scenemem.pretrain.evaluate import score
 from scenemem.pretrain.layout import fit_geometry, is_settled
 from scenemem.runs import folder
 from scenemem.runs.budget import Budget
-from scenemem.runs.fit import fit, make_trainer
+from scenemem.runs.fit import cpu_threads, fit, make_trainer
 
 _CALIBRATION_SCENES, _CALIBRATION_VIEWS = 128, 4
 _HARDLY_BETTER = 0.9
@@ -43,7 +43,12 @@ def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
         inputs["init"] = tensor_files.digest(model.state_dict())
 
     budget = Budget(config)
-    learner = SceneLearner(model, config.learning_rate, lambda: budget.progress, config.seed)
+    trainer = make_trainer(config, budget, out, config.devices, config.nodes, config.validate_every)
+    alone_on_cpu = trainer.world_size == 1 and trainer.strategy.root_device.type == "cpu"
+    halves = alone_on_cpu and cpu_threads(trainer, config) > 1
+    learner = SceneLearner(
+        model, config.learning_rate, lambda: budget.progress, config.seed, halves
+    )
     batches = Batches(
         source,
         config.seed,
@@ -55,11 +60,10 @@ def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
         moves=model.expands,
         piles_up=config.model.kind == "smn",
     )
-    trainer = make_trainer(config, budget, out, config.devices, config.nodes, config.validate_every)
     with folder.claim(out, config, inputs) if trainer.is_global_zero else nullcontext():
         if trainer.is_global_zero:
             print(geometry, file=sys.stderr)
-        fit(trainer, learner, budget, SceneData(batches, config.workers))
+        fit(trainer, learner, budget, SceneData(batches, config.workers), lanes=1 + halves)
         if not trainer.is_global_zero:
             return None
         weights.save(model, out / tensor_files.WEIGHTS, steps=budget.steps, seconds=budget.seconds)

@@ -1,6 +1,8 @@
 """Run a Lightning module to the end of its budget, continuing from a checkpoint if there is one."""
 
+import ctypes
 import logging
+import platform
 import signal
 import warnings
 from collections.abc import Iterator
@@ -88,7 +90,8 @@ def fit(
             module.load_state_dict(state["state_dict"])
             return
     threads = torch.get_num_threads()
-    torch.set_num_threads(budget.config.threads or max(1, threads // (trainer.num_devices * lanes)))
+    torch.set_num_threads(max(1, cpu_threads(trainer, budget.config) // lanes))
+    _keep_freed_memory()
     # Saturated sigmoids make denormal gradients, which are many times slower to compute with.
     torch.set_flush_denormal(True)
     try:
@@ -102,6 +105,11 @@ def fit(
         torch.set_num_threads(threads)
     if budget.progress < 1:
         raise Stopped(folder, budget.stop_signal)
+
+
+def cpu_threads(trainer: Trainer, config: RunConfig) -> int:
+    """For each process."""
+    return config.threads or max(1, torch.get_num_threads() // trainer.num_devices)
 
 
 def logs_this_step(module: LightningModule) -> bool:
@@ -118,6 +126,14 @@ def clip_finite_gradients(module: LightningModule, loss: torch.Tensor, max_norm:
             f"training diverged at step {module.global_step + 1}: the loss is {loss:.3g} and its "
             f"gradient's norm {norm:.3g}. The last checkpoint is kept; try a lower --learning-rate"
         )
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each step's tensors back to the system, and the next step faults them in."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 2**28)
+        mallopt(mmap_threshold, 2**25)
 
 
 def _has_bf16(cuda: bool) -> bool:

@@ -1,5 +1,8 @@
 """The ball-collecting task."""
 
+from typing import Any
+
+import numba
 import numpy as np
 from jaxtyping import Float
 
@@ -28,8 +31,17 @@ class CollectWorlds(Worlds):
         return random_ball_maze(rng, self.size, self._balls)
 
     def _judge(self, before: Float[np.ndarray, "world 2"]) -> Outcome:
-        radii = self.scenes.objects["radius"]
-        offsets = self.scenes.objects["position"] - self.poses[:, None, :2]
-        taken = (radii > 0) & (np.square(offsets).sum(-1) <= REACH**2)
-        radii[taken] = 0
-        return taken.sum(1, dtype=np.float64), np.count_nonzero(radii, axis=1) == 0
+        rewards, finished = np.zeros(len(self.poses)), np.ones(len(self.poses), bool)
+        _take_balls(self.scenes.objects, self.poses, rewards, finished)
+        return rewards, finished
+
+
+@numba.njit(cache=True, nogil=True)
+def _take_balls(balls: Any, poses: Any, rewards: Any, finished: Any) -> None:
+    for world in range(len(poses)):
+        for ball in balls[world]:
+            dx, dy = ball.position[0] - poses[world, 0], ball.position[1] - poses[world, 1]
+            if ball.radius > 0 and dx * dx + dy * dy <= REACH**2:
+                ball.radius = 0
+                rewards[world] += 1
+            finished[world] &= ball.radius == 0

@@ -65,11 +65,8 @@ def _render(
 ) -> tuple[np.ndarray, np.ndarray]:
     poses = np.ascontiguousarray(poses, np.float64)
     which = np.zeros(len(poses), np.int64) if which is None else np.asarray(which, np.int64)
-    if poses.shape != (len(which), 3) or not np.all((which >= 0) & (which < len(scenes.layouts))):
+    if poses.shape != (len(which), 3) or which.ndim != 1:
         raise ValueError("each view needs a pose (x, y, yaw) and the number of a scene")
-    inside = (poses[:, :2] >= 1) & (poses[:, :2] < scenes.layouts.shape[1] - 1)
-    if not (inside.all() and np.isfinite(poses).all()):
-        raise ValueError("a camera lies outside the scene's outer walls")
     images = np.empty((len(poses), size, size, 3), np.uint8)
     depths = np.empty((len(poses) * with_depth, size, size), np.float32)
     focal = size / 2 / math.tan(math.radians(fov) / 2)
@@ -95,8 +92,12 @@ def _draw_views(
     canvas, depth = np.empty((size, size), np.int64), np.full((size, size), np.inf, np.float32)
     walls = np.empty(size, _WALL)
     for view in range(len(poses)):
-        scene, light = which[view], lights[which[view]]
-        camera = poses[view, 0], poses[view, 1], math.cos(poses[view, 2]), math.sin(poses[view, 2])
+        scene, (x, y, yaw), far_side = which[view], poses[view], layouts.shape[1] - 1
+        if not 0 <= scene < len(layouts):
+            raise ValueError("a view names a scene that does not exist")
+        if not (1 <= x < far_side and 1 <= y < far_side and math.isfinite(yaw)):
+            raise ValueError("a camera lies outside the scene's outer walls")
+        light, camera = lights[scene], (x, y, math.cos(yaw), math.sin(yaw))
         _find_walls(walls, layouts[scene], camera, slopes)
         _draw_sky(canvas, light, slopes)
         _draw_floor(canvas, walls, materials[scene, 0], bank, light, camera, slopes, focal)
@@ -174,7 +175,12 @@ def _draw_floor(
     x, y, cos, sin = camera
     brightness = _HEADROOM * _brightness(light, 0, 0, 1)
     first, second = _pack(material.first, brightness), _pack(material.second, brightness)
+    depths = walls["depth"].copy()
+    furthest = depths.max()
     for row in range(len(slopes) // 2, len(slopes)):
+        nearest = EYE_HEIGHT / (slopes[row] + 0.51 / focal)
+        if nearest >= furthest:
+            continue
         depth = EYE_HEIGHT / max(slopes[row], 1e-3)
         # A pixel is longer on the floor than it is wide; take the geometric mean.
         level = _mip_level(depth / focal * math.sqrt(depth / EYE_HEIGHT))
@@ -183,9 +189,8 @@ def _draw_floor(
         u = int((x + depth * (cos + slopes[0] * sin)) * scale)
         v = int((y + depth * (sin - slopes[0] * cos)) * scale)
         du, dv = int(depth * sin / focal * scale), int(-depth * cos / focal * scale)
-        nearest = EYE_HEIGHT / (slopes[row] + 0.51 / focal)
         for column in range(len(slopes)):
-            if nearest < walls[column].depth:
+            if nearest < depths[column]:
                 at = (u >> _FIXED & wrap) * _SIZE + (v >> _FIXED & wrap)
                 pixels[column] = _shade(texture[np.uint64(at)], first, second)
             u, v = u + du, v + dv
@@ -221,16 +226,19 @@ def _find_walls(walls: Any, layout: Any, camera: Any, slopes: Any) -> None:
 def _draw_walls(
     canvas: Any, walls: Any, materials: Any, bank: Any, light: Any, focal: float
 ) -> None:
-    size = len(walls)
+    size, texels = len(walls), bank.reshape(-1)
+    face, first, second = (-1, 0.0, 0.0), 0, 0
     for column in range(size):
         wall = walls[column]
         material, depth = materials[wall.material], wall.depth
-        brightness = _HEADROOM * _brightness(light, wall.nx, wall.ny, 0)
-        first, second = _pack(material.first, brightness), _pack(material.second, brightness)
+        if face != (wall.material, wall.nx, wall.ny):
+            face = wall.material, wall.nx, wall.ny
+            brightness = _HEADROOM * _brightness(light, wall.nx, wall.ny, 0)
+            first, second = _pack(material.first, brightness), _pack(material.second, brightness)
         level = _mip_level(depth / focal / math.sqrt(wall.facing))
         side = _SIZE >> level
-        strip = (int(wall.place * side) & (side - 1)) * _SIZE
-        texture = bank[material.pattern, level, strip : strip + side]
+        texture = material.pattern * _LEVELS + level
+        strip = (texture * _SIZE + (int(wall.place * side) & (side - 1))) * _SIZE
 
         top = size / 2 - (WALL_HEIGHT - EYE_HEIGHT) * focal / depth
         bottom = size / 2 + EYE_HEIGHT * focal / depth
@@ -238,12 +246,13 @@ def _draw_walls(
         dv = int((side << _FIXED) / (bottom - top))
         v = int((start + 0.5 - top) * dv)
         for row in range(start, stop):
-            canvas[np.uint64(row), column] = _shade(texture[np.uint64(v >> _FIXED)], first, second)
+            texel = texels[np.uint64(strip + (v >> _FIXED))]
+            canvas[np.uint64(row), column] = _shade(texel, first, second)
             v += dv
         # The partly covered pixel at each end keeps the edge smooth.
         for row, v, cover in ((start - 1, 0, start - top), (stop, side - 1, bottom - stop)):
             if 0 <= row < size:
-                colour, share = _shade(texture[v], first, second), int(256 * cover)
+                colour, share = _shade(texels[strip + v], first, second), int(256 * cover)
                 canvas[row, column] = _blend(colour, canvas[row, column], share, 256 - share)
 
 
@@ -270,12 +279,13 @@ def _draw_objects(
         x, y, radius = camera[0] - thing.position[0], camera[1] - thing.position[1], thing.radius
         ahead, right = -x * cos - y * sin, y * cos - x * sin
         near, far = max(ahead - radius, 1e-3), ahead + radius
-        if far <= near:
+        columns = _span(right - radius, right + radius, near, max(far, near), focal, size)
+        if far <= near or columns.start >= columns.stop:
             continue
         # In the object's own frame, where its radius is 1.
         c, s = math.cos(thing.yaw), math.sin(thing.yaw)
         origin = (c * x + s * y) / radius, (c * y - s * x) / radius, EYE_HEIGHT / radius - 1
-        for column in _span(right - radius, right + radius, near, far, focal, size):
+        for column in columns:
             if walls[column].depth < near:
                 continue
             dx, dy = cos + slopes[column] * sin, sin - slopes[column] * cos

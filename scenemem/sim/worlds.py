@@ -15,6 +15,8 @@ Observation = dict[str, np.ndarray]
 Outcome = tuple[Float[np.ndarray, " world"], Bool[np.ndarray, " world"]]
 """Rewards, and whether each task is finished."""
 
+_ACTIONS = set(body.Action)
+
 
 class Worlds(ABC):
     """`scenes` and `poses` are the true state, for scoring and pictures.
@@ -87,10 +89,6 @@ class Worlds(ABC):
             if actions.shape != (count, 2) or kind not in "fiu" or not np.isfinite(actions).all():
                 raise ValueError(f"expected a speed and a turn for each world, got {actions}")
             return actions.clip(-1, 1) * np.array([0.5, 1]) + (0.5, 0)
-        if (
-            actions.shape != (count,)
-            or kind not in "iu"
-            or not np.all((actions >= 0) & (actions < len(body.Action)))
-        ):
+        if actions.shape != (count,) or kind not in "iu" or set(actions.tolist()) - _ACTIONS:
             raise ValueError(f"expected one action from 0 to 4 for each world, got {actions}")
         return body.CONTROLS[actions]

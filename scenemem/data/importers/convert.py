@@ -14,11 +14,11 @@ from scenemem.data.conventions import Convention
 from scenemem.data.importers import gqn, npz, trajectory, transforms
 from scenemem.data.importers.capture import Capture
 from scenemem.data.importers.discovery import discover
-from scenemem.data.importers.folders import images_in
+from scenemem.data.importers.folders import has_images
 from scenemem.data.importers.framing import Framing
 from scenemem.data.importers.lens import Lens
 from scenemem.data.importers.options import ImportOptions
-from scenemem.data.store import write_dataset
+from scenemem.data.store import MAX_VIEWS, write_dataset
 from scenemem.views import Views, as_poses
 
 _READERS: dict[str, Callable[[Path, ImportOptions], Iterator[Capture]]] = {
@@ -44,11 +44,13 @@ def import_files(paths: Sequence[files.PathLike], out: files.PathLike, **options
     settings, given = ImportOptions(**options), [Path(path) for path in paths]
     tables = [path for path in given if path.suffix.lower() in trajectory.SUFFIXES]
     others = [path for path in given if path not in tables]
-    if len(tables) == len(others) == 1 and others[0].is_dir() and images_in(others[0]):
+    if len(tables) == len(others) == 1 and others[0].is_dir() and has_images(others[0]):
         settings, given = replace(settings, images=others[0]), tables
     kind, found = discover(given)
     if Path(out).exists() and any(map(Path(out).samefile, found)):
         raise ValueError(f"{out} is one of the files to import")
+    if settings.intrinsics and kind != "trajectory":
+        raise ValueError("--intrinsics is for images with a table of poses")
     if settings.angles and kind != "trajectory":
         raise ValueError("--angles is for tables of poses; this format fixes its own units")
 
@@ -64,11 +66,12 @@ def import_files(paths: Sequence[files.PathLike], out: files.PathLike, **options
     convention = settings.with_axes("opengl" if kind == "transforms" else "opencv")
     if kind == "trajectory":
         convention = replace(convention, quaternion=None)  # Its reader has seen to that.
-    has_lenses = kind == "transforms" or settings.intrinsics
-    lenses = {
-        lens: 0 for _, each in (captures() if has_lenses else ()) for lens in each.lenses or ()
-    }
-    return _write(captures(), out, settings, convention, lenses)
+    if not (kind == "transforms" or settings.intrinsics):
+        return _write(captures(), out, settings, convention, ())
+    # All lenses decide the framing. These captures hold only paths, so they can be kept.
+    listed = list(captures())
+    lenses = (lens for _, each in listed for lens in each.lenses or ())
+    return _write(listed, out, settings, convention, lenses)
 
 
 def import_arrays(images: Any, poses: Any, out: files.PathLike, **options: Any) -> Imported:
@@ -111,7 +114,7 @@ def _write(
             own: Sequence[Lens | None] = capture.lenses or (None,) * len(poses)
             for start in range(0, len(poses), _CHUNK):
                 part = slice(start, start + _CHUNK)
-                images = np.stack(list(map(framing, capture.pictures[part], own[part])))
+                images = framing(list(capture.pictures[part]), own[part])
                 yield Views(images, poses[part])
                 result.views += len(images)
                 progress.update(len(images))
@@ -126,6 +129,8 @@ def _check(capture: Capture) -> None:
     pictures, poses = capture.pictures, capture.poses
     if poses.shape != (len(pictures), 4, 4) or not len(pictures):
         raise ValueError(f"it has {len(pictures)} images, and poses of shape {poses.shape}")
+    if len(pictures) > MAX_VIEWS:
+        raise ValueError(f"it has {len(pictures):,} views, and a scene can have {MAX_VIEWS:,}")
     first = pictures[0]
     if isinstance(first, np.ndarray) and (
         first.dtype != np.uint8 or first.ndim != 3 or first.shape[2] not in (3, 4) or not first.size

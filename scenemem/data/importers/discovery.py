@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from scenemem.data.importers import trajectory, transforms
-from scenemem.data.importers.folders import visible
+from scenemem.data.importers.folders import files_ending, subfolders
 
-_FORMATS = {
+_PACKED = {
     ".npz": "npz",
     ".tfrecord": "gqn",
     ".tfrecords": "gqn",
     ".pt": "gqn",
     ".pt.gz": "gqn",
-    ".json": "transforms",
-} | dict.fromkeys(trajectory.SUFFIXES, "trajectory")
+}
+_FORMATS = _PACKED | {".json": "transforms"} | dict.fromkeys(trajectory.SUFFIXES, "trajectory")
 _EXPECTED = ".npz, .tfrecord, .pt, .pt.gz, transforms.json, or images with a table of poses"
 
 
@@ -47,13 +47,12 @@ def _search(folder: Path, visited: set[Path]) -> Iterator[tuple[str, Path]]:
     if folder.resolve() in visited:
         return
     visited.add(folder.resolve())
-    entries = visible(folder)
-    packed = [path for path in entries if _format(path) in ("npz", "gqn") and path.is_file()]
+    packed = files_ending(folder, tuple(_PACKED))
     if transforms.files_in(folder):
         yield "transforms", folder
         return
     yield from ((_format(path), path) for path in packed)
-    below = [each for path in entries if path.is_dir() for each in _search(path, visited)]
+    below = [each for path in subfolders(folder) for each in _search(path, visited)]
     yield from below
     if not (packed or below) and (table := trajectory.table_in(folder)):
         yield "trajectory", table

@@ -1,21 +1,35 @@
 """Finding files as people keep them: in any letter case, among hidden ones, with 2 before 10."""
 
+import os
 import re
 from pathlib import Path, PurePosixPath
 
 IMAGE_SUFFIXES = ".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm"
 
 
-def visible(folder: Path) -> list[Path]:
-    """A folder's entries in natural order, without the ones that systems hide there."""
-    entries = [
-        path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX", "~$"))
-    ]
-    return sorted(entries, key=lambda path: _natural(path.name))
+def files_ending(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """In natural order."""
+    names = [name for name in _visible(folder, folders=False) if name.lower().endswith(suffixes)]
+    return [folder / name for name in sorted(names, key=_natural)]
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [folder / name for name in sorted(_visible(folder, folders=True), key=_natural)]
 
 
 def images_in(folder: Path) -> list[Path]:
-    return [path for path in visible(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
+    return files_ending(folder, IMAGE_SUFFIXES)
+
+
+def has_images(folder: Path) -> bool:
+    return any(name.lower().endswith(IMAGE_SUFFIXES) for name in _visible(folder, folders=False))
+
+
+def _visible(folder: Path, folders: bool) -> list[str]:
+    """The names of its folders or of its files, without those that systems hide there."""
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if entry.is_dir() == folders]
+    return [name for name in names if not name.startswith((".", "__MACOSX", "~$"))]
 
 
 def _natural(name: str) -> str:
@@ -29,7 +43,7 @@ class ImageFinder:
     """Finds images that a file lists, whatever system the list was written on."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._listings = root, dict[Path, dict[str, Path]]()
+        self._root, self._listings = root, dict[Path, dict[str, str]]()
 
     def __call__(self, written: str) -> Path | None:
         text = written.strip().replace("\\", "/")
@@ -51,8 +65,8 @@ class ImageFinder:
 
     def _entry(self, folder: Path, name: str) -> Path | None:
         if folder not in self._listings:
-            entries = visible(folder) if folder.is_dir() else []
-            self._listings[folder] = {path.name.lower(): path for path in entries} | {
-                path.name: path for path in entries
-            }
-        return self._listings[folder].get(name) or self._listings[folder].get(name.lower())
+            names = [*_visible(folder, True), *_visible(folder, False)] if folder.is_dir() else []
+            lower = {each.lower(): each for each in sorted(names)}
+            self._listings[folder] = lower | {each: each for each in names}
+        found = self._listings[folder].get(name) or self._listings[folder].get(name.lower())
+        return folder / found if found else None

@@ -1,19 +1,25 @@
 """Decode pictures, and bring them to one size and one camera without bending the geometry."""
 
 import io
-import warnings
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import UInt8
 from PIL import Image, ImageOps
+from simplejpeg import decode_jpeg, decode_jpeg_header
 
 from scenemem.data.importers.capture import Picture
 from scenemem.data.importers.lens import Lens, redraw, shortest_focal
-from scenemem.views import MAX_SIDE
+from scenemem.views import MAX_SIDE, Pixels
+
+MAX_PIXELS = 80_000_000
 
 _DEFAULT_SIDE, _LARGEST_KEPT, _MULTIPLE = 64, 128, 16
+_MOST_THREADS = 4
 
 
 class Framing:
@@ -28,12 +34,27 @@ class Framing:
             rows, columns = (int(each * scale) // _MULTIPLE * _MULTIPLE for each in self.size)
             self.size = min(rows, MAX_SIDE), min(columns, MAX_SIDE)
         self.focal = max((shortest_focal(lens, self.size) for lens in lenses), default=None)
+        resizes = lenses or self.size != (height, width)
+        self._threads = min(os.cpu_count() or 1, _MOST_THREADS) if resizes else 1
 
-    def __call__(self, picture: Picture, lens: Lens | None) -> UInt8[np.ndarray, "height width 3"]:
-        if isinstance(picture, np.ndarray) and picture.shape == (*self.size, 3) and not lens:
-            return picture
+    def __call__(self, pictures: Sequence[Picture], lenses: Sequence[Lens | None]) -> Pixels:
+        """Resizing releases the interpreter's lock, so it is shared among threads."""
+        framed = np.empty((len(pictures), *self.size, 3), np.uint8)
+
+        def fill(first: int) -> None:
+            for index in range(first, len(pictures), self._threads):
+                framed[index] = self._frame(pictures[index], lenses[index])
+
+        with ThreadPoolExecutor(self._threads) as pool:
+            list((pool.map if self._threads > 1 else map)(fill, range(self._threads)))
+        return framed
+
+    def _frame(self, picture: Picture, lens: Lens | None) -> UInt8[np.ndarray, "height width 3"]:
+        pixels = picture if lens else _small_jpeg(picture)
+        if isinstance(pixels, np.ndarray) and pixels.shape == (*self.size, 3) and not lens:
+            return pixels
         try:
-            image = decode(picture, lens)
+            image = decode(pixels, lens)
             if lens and self.focal:
                 return redraw(image, lens, self.size, self.focal)
             if abs(image.width / image.height / self._aspect - 1) > 0.01:
@@ -49,6 +70,19 @@ class Framing:
         return np.asarray(image)
 
 
+def _small_jpeg(picture: Picture) -> Picture:
+    """Decoded, if it is a sound one: Pillow would spend longer on its header than on its pixels."""
+    data = picture
+    if isinstance(picture, Path) and picture.suffix.lower() in (".jpg", ".jpeg"):
+        data = picture.read_bytes()
+    if isinstance(data, bytes):
+        with suppress(ValueError):
+            *size, colours, _ = decode_jpeg_header(data)
+            if max(size) <= _LARGEST_KEPT and colours == "YCbCr":
+                return decode_jpeg(data)
+    return picture
+
+
 def decode(picture: Picture, lens: Lens | None = None) -> Image.Image:
     """RGB, with anything transparent over white.
 
@@ -56,13 +90,14 @@ def decode(picture: Picture, lens: Lens | None = None) -> Image.Image:
     the intrinsics are for the turned image.
     """
     try:
-        with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
-            if isinstance(picture, np.ndarray):
-                image = Image.fromarray(picture)
-            else:
-                image = Image.open(io.BytesIO(picture) if isinstance(picture, bytes) else picture)
-            image.load()
-    except (OSError, SyntaxError, Image.DecompressionBombError, Warning) as error:
+        if isinstance(picture, np.ndarray):
+            image = Image.fromarray(picture)
+        else:
+            image = Image.open(io.BytesIO(picture) if isinstance(picture, bytes) else picture)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError(f"the limit is {MAX_PIXELS:,} pixels")
+        image.load()
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         name = f"{picture.name}: " if isinstance(picture, Path) else ""
         raise ValueError(f"{name}an image is cut, damaged or too large ({error})") from error
     if lens and (image.width > image.height) != (lens.width > lens.height):

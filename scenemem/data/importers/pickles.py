@@ -17,6 +17,8 @@ import torch
 
 from scenemem.data.importers.capture import MAX_BYTES
 
+_SMALL = 2**26
+
 
 class _Scene(NamedTuple):
     frames: Any
@@ -40,10 +42,13 @@ def load_pairs(path: Path) -> list[tuple[Any, Any]]:
     """The frames and cameras of each scene, as arrays or lists."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            if file.seek(MAX_BYTES) == MAX_BYTES and file.read(1):
-                raise ValueError(f"more than {MAX_BYTES >> 30} GiB unpacked")
-            file.seek(0)
-            data = io.BytesIO(file.read())
+            # A large file is measured before it is held; a small one is unpacked only once.
+            data = io.BytesIO(file.read(_SMALL))
+            if file.read(1):
+                if file.seek(MAX_BYTES) == MAX_BYTES and file.read(1):
+                    raise ValueError(f"more than {MAX_BYTES >> 30} GiB unpacked")
+                file.seek(0)
+                data = io.BytesIO(file.read())
         with torch.serialization.safe_globals(_STAND_INS):
             content = torch.load(data, map_location="cpu", weights_only=True)
         pairs = content if isinstance(content, list) else [content]

@@ -35,6 +35,7 @@ def examples(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def _records(path: Path) -> Iterator[bytes]:
+    length = path.stat().st_size
     with path.open("rb") as file:
 
         def checked(size: int) -> bytes:
@@ -50,7 +51,7 @@ def _records(path: Path) -> Iterator[bytes]:
             (size,) = struct.unpack("<Q", checked(8))
             if size > MAX_RECORD:
                 raise ValueError(f"a record has {size:,} bytes; the limit is {MAX_RECORD:,}")
-            yield checked(size)
+            yield checked(min(size, length))
 
 
 @cache

@@ -1,7 +1,7 @@
 """A folder of images with a TUM trajectory, or another table of poses."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from scenemem import geometry
 from scenemem.data.importers import tables
 from scenemem.data.importers.capture import Capture, listed
-from scenemem.data.importers.folders import ImageFinder, images_in, visible
+from scenemem.data.importers.folders import ImageFinder, files_ending, has_images, images_in, subfolders
 from scenemem.data.importers.framing import decode
 from scenemem.data.importers.lens import Lens
 from scenemem.data.importers.options import ImportOptions
@@ -28,8 +28,8 @@ def table_in(folder: Path) -> Path | None:
     """The table of poses, in a folder that also has images."""
     found = [
         path
-        for path in visible(folder)
-        if path.suffix.lower() in SUFFIXES and not _NOT_POSES.match(path.stem.lower())
+        for path in files_ending(folder, SUFFIXES)
+        if not _NOT_POSES.match(path.stem.lower())
     ]
     if not (found and _image_folders(folder)):
         return None
@@ -94,18 +94,19 @@ def _match(
     if given and not given.is_dir():
         raise ValueError(f"--images {given} is not a folder")
     finders = [ImageFinder(each) for each in (given or folder, *_image_folders(given or folder))]
-    listing = next((path for path in visible(folder) if path.name.lower() == "rgb.txt"), None)
+    listing = ImageFinder(folder)("rgb.txt")
     times, rows = table.numbers.get("time"), np.arange(count)
+    found: Sequence[Path | None] = ()
     if table.images:
         names = table.images
     elif listing and times is not None:
         stamps, names = _listed_images(listing)
         rows = _nearest(times, stamps)
     else:
-        images = _only_images(given or folder)
-        names, finders = [path.name for path in images], [ImageFinder(images[0].parent)]
+        found = images = _only_images(given or folder)
+        names = [path.name for path in images]
         rows = _rows_of(images, table.numbers.get("index") if times is None else times, count)
-    found = [next(filter(None, (find(name) for find in finders)), None) for name in names]
+    found = found or [next(filter(None, (find(name) for find in finders)), None) for name in names]
     kept = [
         (image, row) for image, row in zip(found, rows.tolist(), strict=True) if image and row >= 0
     ]
@@ -133,11 +134,9 @@ def _rows_of(images: list[Path], times: np.ndarray | None, count: int) -> np.nda
 
 
 def _image_folders(folder: Path) -> list[Path]:
-    inside = [
-        path for path in visible(folder) if path.is_dir() and "depth" not in path.name.lower()
-    ]
-    usual = [path for path in inside if path.name.lower() in _IMAGE_FOLDERS and images_in(path)]
-    return usual or [path for path in (folder, *inside) if images_in(path)]
+    inside = [path for path in subfolders(folder) if "depth" not in path.name.lower()]
+    usual = [path for path in inside if path.name.lower() in _IMAGE_FOLDERS and has_images(path)]
+    return usual or [path for path in (folder, *inside) if has_images(path)]
 
 
 def _only_images(folder: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """transforms.json, in the forms of Blender's NeRF scenes, instant-ngp and nerfstudio."""
 
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,21 +10,18 @@ import numpy as np
 
 from scenemem.config import read_json
 from scenemem.data.importers.capture import Capture, listed
-from scenemem.data.importers.folders import ImageFinder, visible
+from scenemem.data.importers.folders import ImageFinder, files_ending
 from scenemem.data.importers.framing import decode
 from scenemem.data.importers.lens import Lens
 from scenemem.data.importers.options import ImportOptions
 
+_NAME = re.compile("transforms", re.IGNORECASE)
 _PINHOLE = "OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "RADIAL", "SIMPLE_RADIAL"
 
 
 def files_in(folder: Path) -> list[Path]:
     """Training views come first, so that scoring takes its queries from the others."""
-    found = [
-        path
-        for path in visible(folder)
-        if path.name.lower().startswith("transforms") and path.suffix.lower() == ".json"
-    ]
+    found = [path for path in files_ending(folder, (".json",)) if _NAME.match(path.name)]
     return sorted(found, key=lambda path: ("test" in path.stem.lower(), "val" in path.stem.lower()))
 
 
