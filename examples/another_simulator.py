@@ -12,13 +12,16 @@ import gymnasium
 import numpy as np
 import tyro
 from gymnasium import spaces
-from stable_baselines3 import PPO
 
 import scenemem
 from scenemem.agents.sb3 import SceneFeatures
 from scenemem.data.importers.npz import memory_maze_poses
+from scenemem.extras import needs
 from scenemem.pretrain.config import TrainConfig
 from scenemem.pretrain.train import train
+
+with needs("sb3"):
+    from stable_baselines3 import PPO
 
 
 class MemoryMaze(gymnasium.Env):
@@ -29,7 +32,8 @@ class MemoryMaze(gymnasium.Env):
 
     def __init__(self, seed: int) -> None:
         # After torch: Triton crashes if Mesa's copy of LLVM is loaded before its own.
-        from memory_maze import tasks
+        with needs("memory-maze"):
+            from memory_maze import tasks
 
         self.maze = tasks.memory_maze_9x9(global_observables=True, seed=seed)
 

@@ -9,12 +9,15 @@ from typing import Literal
 import gymnasium
 import tyro
 from gymnasium.vector import AutoresetMode
-from stable_baselines3 import A2C, PPO, SAC
-from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import VecMonitor
 
 import scenemem
 from scenemem.agents.sb3 import AsVecEnv, SceneFeatures
+from scenemem.extras import needs
+
+with needs("sb3"):
+    from stable_baselines3 import A2C, PPO, SAC
+    from stable_baselines3.common.evaluation import evaluate_policy
+    from stable_baselines3.common.vec_env import VecMonitor
 
 LEARNERS = {
     "ppo": (PPO, {"n_steps": 32, "batch_size": 256, "n_epochs": 3, "ent_coef": 0.01}),

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from scenemem.data.importers.convert import import_arrays, import_files
     from scenemem.models.memory import Memory
     from scenemem.models.modules import Encode, Read, Write
-    from scenemem.models.weights import load
+    from scenemem.models.weights import load, register_model
 
 __all__ = [
     "Encode",
@@ -23,6 +23,7 @@ __all__ = [
     "import_files",
     "load",
     "record",
+    "register_model",
 ]
 
 _tasks.register()
@@ -38,6 +39,7 @@ _LAZY = {
     "import_files": "data.importers.convert",
     "load": "models.weights",
     "record": "agents.recorder",
+    "register_model": "models.weights",
 }
 
 

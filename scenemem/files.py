@@ -28,17 +28,25 @@ def atomic(path: PathLike) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     staged = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
     try:
-        yield staged
-        with staged.open("rb+") as file:
-            os.fsync(file.fileno())
-        staged.replace(path)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(staged)):
-            raise OSError(error.errno, error.strerror, str(path)) from error
-        raise
+        with naming(path, in_place_of=staged):
+            yield staged
+            with staged.open("rb+") as file:
+                os.fsync(file.fileno())
+            staged.replace(path)
     finally:
         if staged.exists():
             staged.unlink()
+
+
+@contextmanager
+def naming(path: Path, in_place_of: Path | None = None) -> Iterator[None]:
+    """Put `path` in errors that name no file, such as that of a full disk."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename in (None, str(in_place_of)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
 
 
 def require_file(path: PathLike) -> Path:

@@ -52,6 +52,11 @@ def concatenate(parts: Sequence[Views]) -> Views:
     return Views(np.concatenate(images), np.concatenate(poses))
 
 
+def spaced(total: int, count: int) -> Int[np.ndarray, " chosen"]:
+    """Up to `count` of `total` indices, evenly spread, with the last among them."""
+    return np.unique(np.linspace(total - 1, 0, count).round().astype(int))
+
+
 class Trial(NamedTuple):
     """Views to write, and other views of the same scene to predict."""
 

@@ -54,3 +54,7 @@ def refused(run, capsys):
         return error
 
     return refused
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=1, help="times to kill each command that writes")

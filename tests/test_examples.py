@@ -17,6 +17,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 import scenemem
 from scenemem.agents.sb3 import AsVecEnv
 from scenemem.data.store import SceneFile
+from scenemem.extras import needs
+from scenemem.models import weights
 
 ROOT = Path(__file__).parent.parent
 
@@ -78,3 +80,21 @@ def test_the_picture_examples_draw_something(script, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(script)
     assert np.asarray(Image.open(tmp_path / f"{script.stem}.png")).std() > 10
+
+
+@pytest.mark.parametrize("kind", ["resnet-smn", "slots"])
+def test_a_registered_model_trains_loads_and_is_wrapped(kind, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(weights, "_KINDS", dict(weights._KINDS))
+        runpy.run_path(ROOT / "examples" / "own_model.py")["main"](kind, tmp_path, steps=2)
+        model = scenemem.load(tmp_path)
+    assert type(model).__name__.lower() == kind.replace("-", "")
+    env = scenemem.SceneMemoryWrapper(gymnasium.make("scenemem/Collect-v0"), model)
+    assert env.reset(seed=0)[0]["memory"].std() > 0
+    with pytest.raises(ValueError, match=r"weights\.safetensors: .*register_model"):
+        scenemem.load(tmp_path)
+
+
+def test_a_missing_extra_names_the_command_that_installs_it():
+    with pytest.raises(ModuleNotFoundError, match="pip install 'stable-baselines3>="), needs("sb3"):
+        importlib.import_module("not_installed")

@@ -22,11 +22,11 @@ from scenemem.runs import folder
 from scenemem.runs.curves import read_curves
 from scenemem.views import Views
 
-TINY = "--data", "rfc", "--context", "1", "1", "--queries", "1", "--threads", "1"
+TINY = "--data", "rfc", "--context", "1", "1", "--queries", "1", "--threads", "2"
 
 
 def digest(run):
-    return tensor_files.digest(scenemem.load(run).state_dict())
+    return scenemem.load(run).digest()
 
 
 def test_a_short_run_beats_the_mean_image_and_finds_the_field_of_view(tmp_path):
@@ -76,6 +76,17 @@ def test_a_run_stopped_three_ways_ends_as_an_unbroken_one(tmp_path, run):
         assert not (out / tensor_files.WEIGHTS).exists()
     run(*command, out)
     assert digest(out) == digest(tmp_path / "unbroken")
+
+
+@pytest.mark.parametrize("name", ["smn", "gqn"])
+def test_two_threads_take_the_step_that_one_does(name, tmp_path):
+    momenta = []
+    for threads in (1, 2):
+        train(replace(PRESETS[name], data="rfc", steps=1, threads=threads), tmp_path / str(threads))
+        saved = torch.load(tmp_path / str(threads) / folder.CHECKPOINT)["optimizer_states"][0]
+        parts = (each.get("momentum", each.get("exp_avg")) for each in saved["state"].values())
+        momenta.append(torch.cat([part.flatten() for part in parts]))
+    assert (momenta[0] - momenta[1]).norm() < 0.01 * momenta[0].norm()
 
 
 def test_two_processes_see_different_scenes_and_end_with_equal_weights(tmp_path):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from scenemem import files, tensor_files
+from scenemem import files
 from scenemem.agents import weights
 from scenemem.agents.config import DEFAULT_STEPS, AgentConfig
 from scenemem.agents.learner import DqnLearner
@@ -23,7 +23,7 @@ def train_agent(config: AgentConfig, out: files.PathLike) -> Budget:
     budget = Budget(config, steps_per_batch=config.worlds)
     learner = DqnLearner(setup, config, budget)
     trainer = make_trainer(config, budget, out)
-    inputs = {} if model is None else {"model": tensor_files.digest(model.state_dict())}
+    inputs = {} if model is None else {"model": model.digest()}
     with folder.claim(out, config, inputs):
         fit(trainer, learner, budget, lanes=1 if model is None else 2)
         agent = weights.Agent(learner.online, setup)

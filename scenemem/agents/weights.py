@@ -32,7 +32,7 @@ def save(agent: Agent, folder: Path, **notes: Any) -> None:
         sizes=network.sizes,
         task=setup.task,
         fade=setup.fade,
-        model=None if model is None else tensor_files.digest(model.state_dict()),
+        model=None if model is None else model.digest(),
         **notes,
     )
 

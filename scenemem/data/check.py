@@ -24,40 +24,47 @@ class Verdict(NamedTuple):
     """From 0 to 1, for the poses as they are and under each other convention."""
 
 
+class _Fitted(NamedTuple):
+    poses: Float[np.ndarray, "2 pair 4 4"]
+    field_of_view: float
+    fit: Float[np.ndarray, " pair"]
+
+
 def check_poses(source: FileSource) -> Verdict:
     pairs = overlap.similar_pairs(source.draw, _PAIRS, _DRAWS)
     if pairs is None or pairs.poses.shape[1] < 3:
         return Verdict("unknown", "Too few views overlap to tell whether the poses are right.", {})
     stored, count = source.file.convention, pairs.poses.shape[1]
-    angle, own = overlap.best_fit(pairs, pairs.poses)
+    own = _fitted(pairs, pairs.poses)
     others = {
-        _options(stored, other): overlap.best_fit(pairs, other.apply(stored.undo(pairs.poses)))[1]
+        _options(stored, other): _fitted(pairs, other.apply(stored.undo(pairs.poses)))
         for other in _conventions(stored)
     }
-    fits = {"as they are": float(own.mean())} | {
-        name: float(each.mean()) for name, each in others.items()
-    }
+    fits = {name: float(each.fit.mean()) for name, each in {"as they are": own, **others}.items()}
     # Some conventions differ only by a turn of the whole world; the plainest is named.
-    top = max(each.mean() for each in others.values())
+    top = max(fits[name] for name in others)
     name = min((name for name in others if fits[name] > 0.99 * top), key=lambda x: x.count("--"))
-    if _beats(others[name], own) and fits[name] > 1.04 * own.mean():
-        mended = _conventions(stored)[list(others).index(name)].apply(stored.undo(pairs.poses))
-        if min(_evidence(pairs, mended)) > 2:
-            advice = f"Another convention fits clearly better. Import again with: {name}"
-            return Verdict("disagree", advice, fits)
+    better = _errors(others[name].fit - own.fit) > _CLEAR and fits[name] > 1.04 * own.fit.mean()
+    if better and min(_evidence(pairs, others[name])) > 2:
+        advice = f"Another convention fits clearly better. Import again with: {name}"
+        return Verdict("disagree", advice, fits)
 
-    turns, moves = _evidence(pairs, pairs.poses)
+    turns, moves = _evidence(pairs, own)
     places_fit = _errors(pairs.nearness - 0.5) > _CLEAR
-    if count >= _ENOUGH_TO_BLAME and places_fit and min(turns, moves) < 2:
+    if count >= _ENOUGH_TO_BLAME and places_fit and (turns < _CLEAR or moves < 2):
         advice = (
             "Views that look alike stand near each other, but their headings explain nothing, "
             "as when degrees are read as radians. Import again with: --angles degrees"
         )
         return Verdict("disagree", advice, fits)
     if max(turns, moves) > _CLEAR:
-        found = f"in {count} pairs of views, best at a field of view near {angle:.0f}°"
+        found = f"in {count} pairs of views, best at a field of view near {own.field_of_view:.0f}°"
         return Verdict("agree", f"Poses and images agree {found}.", fits)
     return Verdict("unknown", "Views overlap too little to tell whether the poses are right.", fits)
+
+
+def _fitted(pairs: overlap.Pairs, poses: np.ndarray) -> _Fitted:
+    return _Fitted(poses, *overlap.best_fit(pairs, poses))
 
 
 def _conventions(stored: Convention) -> list[Convention]:
@@ -85,10 +92,10 @@ def _options(stored: Convention, wanted: Convention) -> str:
     return " ".join(changes)
 
 
-def _evidence(pairs: overlap.Pairs, poses: np.ndarray) -> tuple[float, float]:
+def _evidence(pairs: overlap.Pairs, fitted: _Fitted) -> tuple[float, float]:
     """By how many standard errors the fit falls when each second camera is turned at random by
     about 15°, and when it is moved in a random direction instead of its own."""
-    angle, own = overlap.best_fit(pairs, poses)
+    poses, angle, own = fitted
     rng, relative = np.random.default_rng(0), geometry.invert(poses[0]) @ poses[1]
     count = len(relative)
     about_y = geometry.upright((0, 1, 0))
@@ -104,10 +111,6 @@ def _evidence(pairs: overlap.Pairs, poses: np.ndarray) -> tuple[float, float]:
             fits.append(overlap.fit(pairs, np.stack([poses[0], poses[0] @ spoiled]), angle))
         falls.append(_errors(own - np.mean(fits, 0)))
     return falls[0], falls[1]
-
-
-def _beats(better: Float[np.ndarray, " pair"], worse: Float[np.ndarray, " pair"]) -> bool:
-    return _errors(better - worse) > _CLEAR
 
 
 def _errors(samples: Float[np.ndarray, " sample"]) -> float:

@@ -153,7 +153,7 @@ class SceneFile:
             if views is None:
                 found = Views(images[start:stop], poses[start:stop].astype(np.float64))
             else:
-                # h5py reads a list of rows several times slower than the same rows one by one.
+                # h5py reads a list of rows far slower than the same rows one by one.
                 span = poses[start + views[0] : start + views[-1] + 1].astype(np.float64)
                 found = Views(
                     np.stack([images[row] for row in start + views]), span[views - views[0]]

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from scenemem import files, geometry
+from scenemem import files, geometry, tensor_files
 from scenemem.geometry import Poses
 from scenemem.memory.tiles import Tiles, to_float32
 from scenemem.models.config import ModelConfig
@@ -31,8 +31,10 @@ class SceneModel(nn.Module, ABC):
     """Whether it has cells in the world, and so works wherever the scene lies."""
     sketches: ClassVar[bool] = True
     """Whether colours pass from the encoder to the decoder's input, where training checks them."""
-    fades: ClassVar[bool] = True
-    """Whether views share cells, so that a newer one can displace an older."""
+    keeps_views: ClassVar[bool] = False
+    """Whether each view has a tile to itself, in place of adding to cells that views share."""
+    maps: ClassVar[bool] = False
+    """Whether it is a `RaySmn`, whose density gives depth and floor plans."""
 
     encoder: nn.Module
     eye_height: Tensor
@@ -73,6 +75,10 @@ class SceneModel(nn.Module, ABC):
     @property
     def device(self) -> torch.device:
         return self.eye_height.device
+
+    def digest(self) -> str:
+        """A fingerprint of the weights, which ties memories and agents to them."""
+        return tensor_files.digest(self.state_dict())
 
     def new_tiles(self, worlds: int, fade: float = 0.0) -> Tiles:
         channels = self.config.channels

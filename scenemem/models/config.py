@@ -12,6 +12,7 @@ from scenemem.views import MAX_SIDE
 
 PATCH = 4
 """Image pixels along one side of a feature map's pixel."""
+MAX_WEIGHTS = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,9 @@ class UNetConfig:
             raise ValueError("a U-Net needs one to three levels, with widths and blocks for each")
         require_within(self, 1, MAX_WIDTH, "widths")
         require_within(self, 0, 32, "blocks")
+        levels = zip(self.widths, self.blocks, strict=True)
+        if sum(18 * width**2 * count for width, count in levels) > MAX_WEIGHTS:
+            raise ValueError(f"a U-Net can have {MAX_WEIGHTS:,} weights; narrow it")
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,8 @@ class ConvDrawConfig:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    kind: Literal["smn", "smn-attention", "strgqn", "gqn", "gqn-nearest"] = "smn"
+    kind: str = "smn"
+    """smn, smn-attention, strgqn, gqn, gqn-nearest, or a name given to `register_model`."""
     image_size: tuple[int, int] = (64, 64)
     """Height and width; training takes them from the data."""
     channels: int = 16

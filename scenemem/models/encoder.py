@@ -29,7 +29,7 @@ class Encoder(nn.Module):
 
     def __init__(self, config: ModelConfig, outputs: int) -> None:
         super().__init__()
-        width = config.encoder.widths[0]
+        self.outputs, width = outputs, config.encoder.widths[0]
         self.stem = nn.Conv2d(3, width, PATCH, PATCH)
         self.position = PixelEmbedding(config.map_size, width)
         self.body = UNet(config.encoder)

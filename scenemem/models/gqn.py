@@ -77,7 +77,7 @@ class NearestGqn(SceneModel):
     A tile's last two cells hold its pose, as float32 and the remainder that float32 drops.
     """
 
-    sketches = fades = False
+    sketches, keeps_views = False, True
 
     def __init__(self, config: ModelConfig) -> None:
         rows, columns = config.map_size

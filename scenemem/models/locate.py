@@ -21,6 +21,7 @@ from scenemem.memory.ray import density, stopping_shares
 from scenemem.memory.tiles import Tiles
 from scenemem.models import maps
 from scenemem.models.pixels import Images
+from scenemem.views import spaced
 
 if TYPE_CHECKING:
     from scenemem.models.smn import RaySmn
@@ -42,7 +43,7 @@ def locate(
     spacing, last = model.config.lattice.spacing, geometry.matrix_to_ground(odometry[-1])
     relative = geometry.invert(geometry.ground_motion(last)) @ odometry
     guesses = _by_horizon(model, maps.ground(model, tiles, world), images, relative)
-    frames = _spaced(len(images), _RENDERED_FRAMES)
+    frames = spaced(len(images), _RENDERED_FRAMES)
     targets = F.avg_pool2d(images[frames], 2).flatten()
 
     def errors(places: GroundPoses) -> Float[Tensor, "place value"]:
@@ -92,7 +93,7 @@ def _by_horizon(model: "RaySmn", seen: maps.Ground, images: Images, relative: Po
     numbers = (sparse.cumsum() - 1).reshape(sparse.shape)[*nearest]
 
     half = max(1, round(np.radians(model.controller.camera.field_of_view) / 2 / turn - 0.3))
-    columns, frames = np.arange(-half, half + 1), _spaced(len(images), _HORIZON_FRAMES)
+    columns, frames = np.arange(-half, half + 1), spaced(len(images), _HORIZON_FRAMES)
     walk = geometry.matrix_to_ground(relative[frames]) / (seen.spacing, seen.spacing, turn)
     angles = (walk[:, 2:].round() + columns) * turn
     own, start = _own_ground(model, images, relative)
@@ -121,7 +122,7 @@ def _own_ground(
     """A memory of the images alone, and the last camera's place in it, in cells."""
     lattice, tiles = model.config.lattice, model.new_tiles(1)
     start = np.array([1.5, 3, 0]) * lattice.tile_size  # Its view then lies in one block.
-    chosen = _spaced(len(images), 32)
+    chosen = spaced(len(images), 32)
     poses = geometry.ground_motion(start) @ relative[chosen]
     model.write(tiles, images[chosen], poses, np.zeros(len(chosen), int))
     own = maps.ground(model, tiles, 0)
@@ -160,8 +161,3 @@ def _distinct(poses: GroundPoses, costs: np.ndarray, count: int, cell: float) ->
             (np.hypot(dx, dy) > _SAME[0] * cell) | (np.abs(geometry.wrap(turn)) > _SAME[1] * 0.9)
         ]
     return chosen
-
-
-def _spaced(total: int, count: int) -> np.ndarray:
-    """Frames spread over a walk, with the last among them."""
-    return np.unique(np.linspace(total - 1, 0, count).round().astype(int))

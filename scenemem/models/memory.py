@@ -52,7 +52,7 @@ class Memory:
             raise ValueError(f"batch must be a whole number from 1 to {MAX_BATCH:,}, not {batch!r}")
         if not 0 <= fade <= 1:
             raise ValueError(f"fade must be from 0 to 1, not {fade}")
-        if fade and not model.fades:
+        if fade and model.keeps_views:
             raise ValueError(f"{model.config.kind} keeps every view whole, so it cannot fade")
         self.model: SceneModel = model
         self.tiles: Tiles = model.new_tiles(batch or 1, float(fade))
@@ -187,13 +187,13 @@ class Memory:
 
     def merge(self, other: "Memory") -> None:
         """Add all that `other` remembers. Both must have their poses in the same frame."""
-        same = other.model is self.model or _digest(other.model) == _digest(self.model)
+        same = other.model is self.model or other.model.digest() == self.model.digest()
         if not same or other.batch != self.batch:
             raise ValueError("only memories of the same weights and the same batch can be merged")
         for world, (coordinates, slots) in zip(
             self._worlds.ravel().tolist(), other._contents(), strict=True
         ):
-            if not self.model.fades:  # Its tiles are views, which go after those here.
+            if self.model.keeps_views:  # The other's go after those here.
                 coordinates = coordinates + np.array([self.tiles.count(world), 0])
             values = other.tiles.take(slots).to(self.model.device)
             self.tiles.add(np.full(len(slots), world), coordinates, values)
@@ -242,7 +242,7 @@ class Memory:
             "tiles": torch.from_numpy(np.concatenate(coordinates)),
             "values": self.tiles.take(np.concatenate(slots)),
         }
-        model = _digest(self.model)
+        model = self.model.digest()
         tensor_files.write(
             path, "memory", tensors, model=model, batch=self.batch, fade=self.tiles.fade
         )
@@ -250,9 +250,11 @@ class Memory:
     @classmethod
     def load(cls, model: "SceneModel", path: files.PathLike) -> "Memory":
         tensors, header = tensor_files.read(path, "memory")
-        if header["model"] != _digest(model):
+        if header["model"] != model.digest():
             raise ValueError(f"{path}: this memory was written by a model with other weights")
         memory = cls(model, header["batch"], header.get("fade", 0.0))
+        if tensors["counts"].abs().sum() != len(tensors["values"]):
+            raise ValueError(f"{path}: damaged (its counts of tiles do not add up)")
         worlds = np.repeat(np.arange(memory.tiles.worlds), tensors["counts"].numpy())
         memory.tiles.add(worlds, tensors["tiles"].numpy(), tensors["values"].to(model.device))
         return memory
@@ -308,7 +310,7 @@ class Memory:
         return pixels.reshape(-1, *size)
 
     def _mapper(self) -> "RaySmn":
-        if self.model.config.kind != "smn":
+        if not self.model.maps:
             raise ValueError(
                 f"only smn learns depth and a map, and this is {self.model.config.kind}"
             )
@@ -321,10 +323,6 @@ class Memory:
 
     def _contents(self) -> list[tuple[np.ndarray, np.ndarray]]:
         return [self.tiles.contents(world) for world in self._worlds.ravel().tolist()]
-
-
-def _digest(model: "SceneModel") -> str:
-    return tensor_files.digest(model.state_dict())
 
 
 def _chunks(count: int) -> Iterator[slice]:

@@ -10,10 +10,8 @@ from scipy.ndimage import distance_transform_edt, map_coordinates
 from scenemem.models.maps import FloorPlan
 
 _STEPS = (1, 0), (0, 1), (1, 1), (1, -1)
-_TIGHT, _UNSEEN = (
-    4.0,
-    8.0,
-)  # How many times as dear it is to pass close to walls, and unseen ground.
+# How many times as dear it is to pass close to walls, and to cross unseen ground.
+_TIGHT, _UNSEEN = 4.0, 8.0
 _SNAP = 4  # Cells by which an end may lie inside an obstacle, since the plan is not exact.
 
 

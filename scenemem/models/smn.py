@@ -38,7 +38,7 @@ class Surroundings(NamedTuple):
 
 
 class RaySmn(SceneModel):
-    expands = True
+    expands = maps = True
 
     def __init__(self, config: ModelConfig) -> None:
         lattice, ray = config.lattice, config.ray

@@ -1,7 +1,6 @@
 """Build, store and load scene models."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,13 +8,13 @@ import torch
 from scenemem import files, tensor_files
 from scenemem.config import override
 from scenemem.models.base import SceneModel
-from scenemem.models.config import ModelConfig
+from scenemem.models.config import PRESETS, ModelConfig
 from scenemem.models.gqn import Gqn, NearestGqn
 from scenemem.models.smn import RaySmn
 from scenemem.models.smn_attention import AttentionSmn
 from scenemem.models.strgqn import StrGqn
 
-KINDS: dict[str, Callable[[ModelConfig], SceneModel]] = {
+_KINDS: dict[str, type[SceneModel]] = {
     "smn": RaySmn,
     "smn-attention": AttentionSmn,
     "strgqn": StrGqn,
@@ -24,11 +23,32 @@ KINDS: dict[str, Callable[[ModelConfig], SceneModel]] = {
 }
 
 
+def register_model(kind: str, model: type[SceneModel]) -> None:
+    """Let `ModelConfig(kind)` build your own class, which takes that config as its argument.
+
+    Weights files hold only the name, so call this before loading one too.
+    """
+    if not (isinstance(model, type) and issubclass(model, SceneModel)):
+        raise ValueError(f"expected a subclass of SceneModel, got {model!r}")
+    if kind in PRESETS:
+        raise ValueError(f"{kind} is one of scenemem's own models; choose another name")
+    _KINDS[kind] = model
+
+
+def class_of(config: ModelConfig) -> Any:
+    if config.kind not in _KINDS:
+        raise ValueError(
+            f"no kind of model is called {config.kind!r}; choose from {', '.join(_KINDS)}, "
+            "or call scenemem.register_model first"
+        )
+    return _KINDS[config.kind]
+
+
 def build(config: ModelConfig, seed: int = 0) -> SceneModel:
     """A new model. The caller's random state is left as it was."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return KINDS[config.kind](config).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return class_of(config)(config).to(memory_format=torch.channels_last)
 
 
 def save(model: SceneModel, path: files.PathLike, **notes: Any) -> None:
@@ -47,7 +67,9 @@ def load(weights: files.PathLike, device: str | torch.device = "cpu") -> SceneMo
     try:
         model = build(override(ModelConfig(), header["config"]))
         model.load_state_dict(tensors)
-    except (KeyError, RuntimeError, ValueError) as error:
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+    except (KeyError, RuntimeError) as error:
         raise ValueError(f"{path}: its weights and its settings do not fit together") from error
     return model.to(device).eval().requires_grad_(False)
 

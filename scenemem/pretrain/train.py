@@ -40,7 +40,7 @@ def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
     config = replace(config, model=model.config)
     inputs = {"data": source.fingerprint()}
     if config.init:
-        inputs["init"] = tensor_files.digest(model.state_dict())
+        inputs["init"] = model.digest()
 
     budget = Budget(config)
     trainer = make_trainer(config, budget, out, config.devices, config.nodes, config.validate_every)
@@ -58,7 +58,7 @@ def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
         model.upright,
         mirror_about=model.centre[0].item(),
         moves=model.expands,
-        piles_up=config.model.kind == "smn",
+        piles_up=model.maps,
     )
     with folder.claim(out, config, inputs) if trainer.is_global_zero else nullcontext():
         if trainer.is_global_zero:

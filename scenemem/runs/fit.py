@@ -1,24 +1,20 @@
 """Run a Lightning module to the end of its budget, continuing from a checkpoint if there is one."""
 
-import ctypes
-import logging
-import platform
 import signal
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-import llvmlite.binding
 import torch
 from lightning.pytorch import LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
+from scenemem import files
 from scenemem.runs.budget import Budget
 from scenemem.runs.config import RunConfig, Stopped
 from scenemem.runs.folder import CHECKPOINT, LOGS, AtomicCheckpoints
+from scenemem.runs.hardware import has_bf16, keep_freed_memory
+from scenemem.runs.quiet import quiet_lightning, quiet_log_writer
 
 _LOG_EVERY = 10
 
@@ -47,10 +43,10 @@ def make_trainer(
         )
     precision = config.precision
     if precision == "auto":
-        precision = "bf16-mixed" if _has_bf16(cuda) else "32-true"
+        precision = "bf16-mixed" if has_bf16(cuda) else "32-true"
     # No buffer changes in training, so none needs to be sent at every step.
     ddp = DDPStrategy(broadcast_buffers=False, gradient_as_bucket_view=True)
-    with _quiet_lightning():
+    with quiet_lightning():
         return Trainer(
             accelerator="cuda" if cuda else "cpu",
             devices=devices,
@@ -91,11 +87,11 @@ def fit(
             return
     threads = torch.get_num_threads()
     torch.set_num_threads(max(1, cpu_threads(trainer, budget.config) // lanes))
-    _keep_freed_memory()
+    keep_freed_memory()
     # Saturated sigmoids make denormal gradients, which are many times slower to compute with.
     torch.set_flush_denormal(True)
     try:
-        with _quiet_lightning():
+        with quiet_lightning(), quiet_log_writer(), files.naming(folder):
             trainer.fit(module, datamodule=data, ckpt_path=checkpoint, weights_only=True)
     except SIGTERMException:
         # It came before the budget's own handler was in place, and would exit with status 0.
@@ -126,34 +122,3 @@ def clip_finite_gradients(module: LightningModule, loss: torch.Tensor, max_norm:
             f"training diverged at step {module.global_step + 1}: the loss is {loss:.3g} and its "
             f"gradient's norm {norm:.3g}. The last checkpoint is kept; try a lower --learning-rate"
         )
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands each step's tensors back to the system, and the next step faults them in."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 2**28)
-        mallopt(mmap_threshold, 2**25)
-
-
-def _has_bf16(cuda: bool) -> bool:
-    if cuda:
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    features = llvmlite.binding.get_host_cpu_features()
-    return bool(features.get("avx512bf16") or features.get("amx-bf16"))
-
-
-@contextmanager
-def _quiet_lightning() -> Iterator[None]:
-    """Hide tips about choices that are deliberate here, such as having no loader workers."""
-    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
-    levels = [logger.level for logger in loggers]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")
-        try:
-            for logger in loggers:
-                logger.setLevel(logging.WARNING)
-            yield
-        finally:
-            for logger, level in zip(loggers, levels, strict=True):
-                logger.setLevel(level)

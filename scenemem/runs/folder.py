@@ -1,6 +1,7 @@
 """A run's folder: config.json, checkpoint.ckpt, logs/ and, once finished, the weights."""
 
 import dataclasses
+import io
 import json
 import pickle
 from collections.abc import Iterator, Mapping
@@ -72,8 +73,10 @@ class AtomicCheckpoints(TorchCheckpointIO):
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
     ) -> None:
-        with files.atomic(path) as staged, staged.open("wb") as file:
-            torch.save(checkpoint | files.stamp("checkpoint"), file)
+        # Writing to a file, torch would hide a full disk behind an error of its own.
+        torch.save(checkpoint | files.stamp("checkpoint"), data := io.BytesIO())
+        with files.atomic(path) as staged:
+            staged.write_bytes(data.getbuffer())
 
     def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
         try:

@@ -21,7 +21,7 @@ def dots(memory: Memory) -> tuple[Float[np.ndarray, "dot 3"], UInt8[np.ndarray, 
     if keys is None or not len(keys):
         return np.zeros((0, 3)), np.zeros((0, 3), np.uint8)
     places, lattice = keys.numpy() @ memory.model.upright[:3, :3].T, memory.model.config.lattice
-    if memory.model.config.kind == "smn":
+    if memory.model.maps:
         plan = memory.floor_plan()
         x, y = ((places[:, :2] - plan.corner) / plan.spacing).astype(int).T
         occupancy, on_floor = plan.occupancy[y, x], places[:, 2] < lattice.floor + lattice.rise / 2
@@ -33,6 +33,5 @@ def dots(memory: Memory) -> tuple[Float[np.ndarray, "dot 3"], UInt8[np.ndarray, 
         shown = (values.abs().amax(1) > _WRITTEN).numpy()
         colours = SPAN * (torch.sigmoid(values[:, :3]) - 0.5)
     order = np.flatnonzero(shown)[places[shown, 2].argsort(kind="stable")]
-    return places[order], (255 * (colours.numpy()[order] / SPAN + 0.5)).clip(0, 255).astype(
-        np.uint8
-    )
+    levels = 255 * (colours.numpy()[order] / SPAN + 0.5)
+    return places[order], levels.clip(0, 255).astype(np.uint8)

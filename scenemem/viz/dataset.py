@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from scenemem import geometry
 from scenemem.data.store import SceneFile
 from scenemem.data.survey import find_up
-from scenemem.views import Views
+from scenemem.views import Views, spaced
 from scenemem.viz.figures import BLUE, GREEN, draw_cameras, framed
 
 _SCENES, _VIEWS, _CAMERAS = 3, 8, 300
@@ -38,7 +38,7 @@ def overview(file: SceneFile) -> Figure:
         figure.subfigures(len(scenes), squeeze=False).flat, scenes, strict=True
     ):
         grid = panel.add_gridspec(2, 1 + _VIEWS // 2, width_ratios=[2] + [1] * (_VIEWS // 2))
-        shown, plan = scene[_spaced(len(scene), _VIEWS)], panel.add_subplot(grid[:, 0])
+        shown, plan = scene[spaced(len(scene), _VIEWS)], panel.add_subplot(grid[:, 0])
         draw_cameras(plan, upright @ scene.poses, BLUE, "cameras", arrows=len(scene) <= 40)
         draw_cameras(plan, upright @ shown.poses, GREEN, "shown", numbered=True)
         plan.set(box_aspect=1, adjustable="datalim")
@@ -50,9 +50,5 @@ def overview(file: SceneFile) -> Figure:
 
 
 def _sample(file: SceneFile, scenes: int) -> list[Views]:
-    chosen = _spaced(len(file), scenes).tolist()
-    return [file.read(scene, _spaced(file.view_counts[scene], _CAMERAS)) for scene in chosen]
-
-
-def _spaced(total: int, count: int) -> np.ndarray:
-    return np.unique(np.linspace(0, total - 1, count).round().astype(int))
+    chosen = spaced(len(file), scenes).tolist()
+    return [file.read(scene, spaced(file.view_counts[scene], _CAMERAS)) for scene in chosen]

@@ -25,7 +25,7 @@ class Watcher:
         self.model, self.tour, self.memory = (
             model,
             tour,
-            model.new_memory(fade=tour.fade * model.fades),
+            model.new_memory(fade=tour.fade * (not model.keeps_views)),
         )
         self.poses: list[geometry.Poses] = []
         """So far, with z up."""

@@ -11,7 +11,13 @@ from scipy.spatial.transform import Rotation
 from scenemem import geometry
 from scenemem.data.importers import tables
 from scenemem.data.importers.capture import Capture, listed
-from scenemem.data.importers.folders import ImageFinder, files_ending, has_images, images_in, subfolders
+from scenemem.data.importers.folders import (
+    ImageFinder,
+    files_ending,
+    has_images,
+    images_in,
+    subfolders,
+)
 from scenemem.data.importers.framing import decode
 from scenemem.data.importers.lens import Lens
 from scenemem.data.importers.options import ImportOptions
@@ -27,9 +33,7 @@ _MAX_GAP = 0.02  # Seconds between an image and its pose, unless poses are spars
 def table_in(folder: Path) -> Path | None:
     """The table of poses, in a folder that also has images."""
     found = [
-        path
-        for path in files_ending(folder, SUFFIXES)
-        if not _NOT_POSES.match(path.stem.lower())
+        path for path in files_ending(folder, SUFFIXES) if not _NOT_POSES.match(path.stem.lower())
     ]
     if not (found and _image_folders(folder)):
         return None

@@ -49,9 +49,9 @@ def read(path: Path, options: ImportOptions) -> Iterator[Capture]:
                 raise ValueError(f"{source}: frame {number}: {error}") from error
     if not views:
         raise ValueError(f"none of its images was found: {listed(list(missing))}")
-    notes = [f"{path}: left out, as their images are missing: {listed(list(missing))}"][
-        : len(missing)
-    ]
+    notes = []
+    if missing:
+        notes.append(f"{path}: left out, as their images are missing: {listed(list(missing))}")
     if len(sources) > 1:
         notes.append(f"{path}: {listed([each.name for each in sources])} make one scene")
     poses, lenses = zip(*views.values(), strict=True)
