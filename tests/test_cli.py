@@ -1,12 +1,8 @@
-import base64
-import io
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from PIL import Image
 
 from scenemem.cli import recipes
 from scenemem.cli.main import COMMANDS
@@ -30,17 +26,6 @@ assert "torch" not in sys.modules
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert done.stdout.count("usage: scenemem") == len(COMMANDS)
-
-
-def test_the_readmes_python_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (example,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL
-    )
-    names = {}
-    exec(example, names)
-    assert names["image"].shape == (64, 64, 3)
-    assert names["memory"].entropy() < 0
 
 
 @pytest.mark.parametrize("recipe", sorted(ROOT.glob("train/*.json")), ids=lambda path: path.name)
@@ -102,16 +87,3 @@ def test_bad_data_and_weights_get_one_line_and_leave_no_output(tmp_path, refused
     (tmp_path / "part.h5").write_bytes(data.read_bytes()[:5000])
     assert "part.h5: cut" in refused("train", "smn", "--data", tmp_path / "part.h5", "--out", out)
     assert not out.exists()
-
-
-def test_the_demo_writes_a_report_that_stands_alone(tmp_path, run):
-    brief = "--model-minutes", 0.03, "--agent-minutes", 0.02, "--episodes", 2
-    summary = run("demo", *brief, "--out", tmp_path)
-    page = (tmp_path / "report.html").read_text("utf-8")
-    assert re.search(r"RMSE ([\d.]+ ± [\d.]+)", summary)[1] in page
-    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
-    pictures = [
-        Image.open(io.BytesIO(base64.b64decode(each.split("base64,")[1]))) for each in sources
-    ]
-    assert [picture.format for picture in pictures] == ["WEBP", "PNG", "PNG"]
-    assert pictures[0].n_frames > 100

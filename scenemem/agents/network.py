@@ -118,6 +118,13 @@ class QNetwork(nn.Module):
         return self.head.weight.device
 
     def forward(self, state: State) -> Float[Tensor, "batch action"]:
+        hidden = self.features(state)
+        # Advantages are small beside values, and bf16 would round them away.
+        with torch.autocast(hidden.device.type, enabled=False):
+            value, advantages = self.head(hidden.float()).split([1, len(Action)], 1)
+        return value + advantages - advantages.mean(1, keepdim=True)
+
+    def features(self, state: State) -> Float[Tensor, "batch width"]:
         known = self.last_action(state.last_action) + state.motion @ self.motion
         for_sight = for_memory = None
         if self.goal is not None:
@@ -127,8 +134,4 @@ class QNetwork(nn.Module):
         seen = self.sight(state.image, for_sight)
         if self.attention is not None:
             seen = torch.cat([seen, self.attention(state.code, for_memory)], 1)
-        hidden = self.body(self.join(seen) + known)
-        # Advantages are small beside values, and bf16 would round them away.
-        with torch.autocast(hidden.device.type, enabled=False):
-            value, advantages = self.head(hidden.float()).split([1, len(Action)], 1)
-        return value + advantages - advantages.mean(1, keepdim=True)
+        return self.body(self.join(seen) + known)
