@@ -1,7 +1,7 @@
 """Stable-Baselines3 on our mazes, with and without the scene memory. Needs the extra [sb3].
 
-python examples/sb3_agents.py ppo --steps 200000
-python examples/sb3_agents.py ppo --steps 200000 --no-memory
+python examples/sb3_agents.py ppo --steps 150000
+python examples/sb3_agents.py ppo --steps 150000 --no-memory
 """
 
 from typing import Literal
@@ -39,7 +39,7 @@ def make_envs(worlds: int, memory: bool, continuous: bool, curiosity: float = 0)
 def main(
     learner: Literal["ppo", "a2c", "sac"],
     /,
-    steps: int = 200_000,
+    steps: int = 150_000,
     memory: bool = True,
     seed: int = 0,
     worlds: int = 32,

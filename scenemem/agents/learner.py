@@ -7,11 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from lightning.pytorch import LightningModule
 from torch import Tensor
 
@@ -21,7 +21,7 @@ from scenemem.agents.network import QNetwork
 from scenemem.agents.replay import Replay, Transitions
 from scenemem.agents.replay_files import ReplayFiles
 from scenemem.agents.rollout import FIRST_TRAINING_SEED, Rollout, Setup, Step
-from scenemem.agents.senses import NO_ACTION
+from scenemem.agents.senses import NO_ACTION, State
 from scenemem.runs.budget import Budget
 from scenemem.runs.fit import clip_finite_gradients, logs_this_step
 from scenemem.sim.body import Action
@@ -62,6 +62,16 @@ def mirror_half(batch: Transitions) -> None:
     batch.action[half] = _MIRRORED_ACTION[batch.action[half]]
 
 
+class Lesson(NamedTuple):
+    """The values that the actions taken in some states should have."""
+
+    state: State
+    action: Int[Tensor, " batch"]
+    wanted: Float[Tensor, " batch"]
+    pairs: Transitions | None
+    """Single steps, for episodic curiosity to learn from."""
+
+
 class DqnLearner(LightningModule):
     """The scene model is in `setup`, and so in neither the optimiser nor the checkpoints."""
 
@@ -78,6 +88,7 @@ class DqnLearner(LightningModule):
         self._loss = torch.zeros(())
         self._episodes: deque[dict[str, float]] = deque(maxlen=config.worlds)
         self._playing: Future[Step] | None = None
+        self._lesson: Lesson | None = None
         self._scalars: dict[str, Tensor | float] = {}
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -97,21 +108,22 @@ class DqnLearner(LightningModule):
         self.replay = Replay(config.replay, self.rollout.state, config.discount)
         self._files = ReplayFiles(self.replay, Path(self.trainer.default_root_dir) / REPLAY)
         self._files.load(self.budget.steps // config.worlds)
-        self._player = ThreadPoolExecutor(1)
+        self._helper = ThreadPoolExecutor(1)
         self._generator = torch.Generator().manual_seed(hash(position))
 
     def on_train_batch_start(self, *args: Any) -> None:
-        """The worlds and their memories step in a second thread while this one learns.
+        """While this thread learns, a helper steps the worlds and then prepares the next lesson.
 
-        That thread touches neither the networks nor replay, so runs still repeat exactly.
+        The networks and replay change only once their readers are done, so runs repeat exactly.
         """
         epsilon = max(EPSILON, 1 - (1 - EPSILON) * self.budget.progress / self.config.exploration)
         actions = self.rollout.choose(self.online, epsilon)
-        self._playing = self._player.submit(self.rollout.step, actions)
+        self._playing = self._helper.submit(self.rollout.step, actions)
+        self._preparing = self._helper.submit(self._prepare)
         self._scalars["play/epsilon"] = epsilon
 
     def training_step(self, _: int) -> Tensor | None:
-        return self._learn() if len(self.replay) > self.config.horizon else None
+        return self._lesson and self._learn(self._lesson)
 
     def on_train_batch_end(self, *args: Any) -> None:
         self._store()
@@ -123,37 +135,47 @@ class DqnLearner(LightningModule):
             self._files.save()
 
     def on_train_end(self) -> None:
-        self._player.shutdown()
+        self._helper.shutdown()
         if self.budget.progress == 1:
             self._files.remove()
 
     def on_before_optimizer_step(self, optimizer: Any) -> None:
         clip_finite_gradients(self, self._loss, max_norm=10.0)
+        # If the helper is still busy with the worlds, this thread takes over its next job.
+        self._lesson = self._prepare() if self._preparing.cancel() else self._preparing.result()
         for group in optimizer.param_groups:
             group["lr"] = self.config.learning_rate * min(1, 0.05 + 2 * (1 - self.budget.progress))
         if self.global_step % self.config.target_every == 0:
             self.target.load_state_dict(self.online.state_dict())
 
-    def _learn(self) -> Tensor | None:
+    @torch.no_grad()
+    def _prepare(self) -> Lesson | None:
+        if len(self.replay) <= self.config.horizon:
+            return None
         batch = self.replay.sample(self.config.batch, self.config.horizon, self._generator)
         if not len(batch.action):
             return None
         mirror_half(batch)
         state, action, reward, discount, later = batch.to(self.device)
-        with torch.no_grad():
+        with self.trainer.precision_plugin.forward_context():
             wanted = double_dqn_target(reward, discount, self.online(later), self.target(later))
-        values = self.online(state).gather(1, action[:, None])[:, 0]
-        loss = F.huber_loss(values, wanted)
-        self._scalars |= {"train/td_loss": loss.detach(), "train/q": values.detach().mean()}
+        pairs = None
         if self.episodic is not None:
-            loss = loss + self._embedding_loss(self.episodic)
+            pairs = self.replay.sample(1 + self.config.batch // 2, 1, self._generator)
+        return Lesson(state, action, wanted, pairs)
+
+    def _learn(self, lesson: Lesson) -> Tensor:
+        values = self.online(lesson.state).gather(1, lesson.action[:, None])[:, 0]
+        loss = F.huber_loss(values, lesson.wanted)
+        self._scalars |= {"train/td_loss": loss.detach(), "train/q": values.detach().mean()}
+        if self.episodic is not None and lesson.pairs is not None:
+            loss = loss + self._embedding_loss(self.episodic, lesson.pairs)
         self._loss = loss.detach()
         if logs_this_step(self):
             self._log()
         return loss
 
-    def _embedding_loss(self, episodic: EpisodicCuriosity) -> Tensor:
-        pairs = self.replay.sample(1 + self.config.batch // 2, 1, self._generator)
+    def _embedding_loss(self, episodic: EpisodicCuriosity, pairs: Transitions) -> Tensor:
         before, action, _, _, after = pairs.to(self.device)
         logits = episodic(before.image, after.image)
         self._scalars["train/action_accuracy"] = (logits.argmax(1) == action).float().mean()

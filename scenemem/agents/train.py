@@ -22,10 +22,10 @@ def train_agent(config: AgentConfig, out: files.PathLike) -> Budget:
     setup = Setup(config.task, model, config.reads, config.fade)
     budget = Budget(config, steps_per_batch=config.worlds)
     learner = DqnLearner(setup, config, budget)
-    trainer = make_trainer(config, budget, out)
+    trainer = make_trainer(config, budget, out, log_every=50)
     inputs = {} if model is None else {"model": model.digest()}
     with folder.claim(out, config, inputs):
-        fit(trainer, learner, budget, lanes=1 if model is None else 2)
+        fit(trainer, learner, budget, lanes=2)
         agent = weights.Agent(learner.online, setup)
         weights.save(agent, out, steps=budget.steps, seconds=budget.seconds)
     return budget

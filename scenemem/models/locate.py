@@ -20,6 +20,7 @@ from scenemem.memory.interpolate import interpolate
 from scenemem.memory.ray import density, stopping_shares
 from scenemem.memory.tiles import Tiles
 from scenemem.models import maps
+from scenemem.models.config import PATCH
 from scenemem.models.pixels import Images
 from scenemem.views import spaced
 
@@ -30,7 +31,7 @@ MAX_FRAMES, MAX_ANSWERS = 1000, 32
 
 _BEARINGS, _SAMPLES, _PLACES_AT_ONCE = 48, 18, 256
 _HORIZON_FRAMES, _RENDERED_FRAMES = 6, 4
-_RENDERED, _REFINED = 80, (14, 6)
+_RENDERED, _REFINED = 100, (24, 8)
 _DISTANCE_WEIGHT = 2.0  # Of log distance, beside colours that span 4.
 _NUDGE = 0.3, 0.3, 0.05  # Cells, cells and radians.
 _SAME = 2.0, np.radians(15)  # Answers this close, in cells and in heading, are one.
@@ -44,7 +45,7 @@ def locate(
     relative = geometry.invert(geometry.ground_motion(last)) @ odometry
     guesses = _by_horizon(model, maps.ground(model, tiles, world), images, relative)
     frames = spaced(len(images), _RENDERED_FRAMES)
-    targets = F.avg_pool2d(images[frames], 2).flatten()
+    targets = F.avg_pool2d(images[frames], PATCH).flatten()
 
     def errors(places: GroundPoses) -> Float[Tensor, "place value"]:
         poses = (geometry.ground_motion(places)[:, None] @ relative[frames]).reshape(-1, 4, 4)
@@ -52,7 +53,7 @@ def locate(
             model.decoder(model.load(tiles, part, np.full(len(part), world), shared=True)).images
             for part in np.array_split(poses, -(-len(poses) // 48))
         ]
-        return F.avg_pool2d(torch.cat(rendered), 2).reshape(len(places), -1) - targets
+        return F.avg_pool2d(torch.cat(rendered), PATCH).reshape(len(places), -1) - targets
 
     residuals, nudges = errors(guesses), np.diag(np.multiply(_NUDGE, (spacing, spacing, 1)))
     for refined in _REFINED:

@@ -16,8 +16,6 @@ from scenemem.runs.folder import CHECKPOINT, LOGS, AtomicCheckpoints
 from scenemem.runs.hardware import has_bf16, keep_freed_memory
 from scenemem.runs.quiet import quiet_lightning, quiet_log_writer
 
-_LOG_EVERY = 10
-
 
 class _Logger(TensorBoardLogger):
     @property
@@ -33,6 +31,7 @@ def make_trainer(
     devices: int = 1,
     nodes: int = 1,
     validate_every: int | None = None,
+    log_every: int = 10,
 ) -> Trainer:
     cuda = config.accelerator != "cpu" and torch.cuda.is_available()
     if config.accelerator == "cuda" and not cuda:
@@ -61,7 +60,7 @@ def make_trainer(
             plugins=[AtomicCheckpoints()],
             default_root_dir=folder,
             logger=_Logger(folder, name=LOGS, version="", default_hp_metric=False),
-            log_every_n_steps=_LOG_EVERY,
+            log_every_n_steps=log_every,
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
@@ -110,12 +109,13 @@ def cpu_threads(trainer: Trainer, config: RunConfig) -> int:
 
 def logs_this_step(module: LightningModule) -> bool:
     """Logging costs milliseconds, even on the steps that Lightning then throws away."""
-    return (module.global_step + 1) % _LOG_EVERY == 0
+    return (module.global_step + 1) % module.trainer.log_every_n_steps == 0  # type: ignore[attr-defined]
 
 
 def clip_finite_gradients(module: LightningModule, loss: torch.Tensor, max_norm: float) -> None:
     """Clip, or stop before a bad step reaches the weights, and so any checkpoint."""
-    parameters = [parameter for parameter in module.parameters() if parameter.grad is not None]
+    groups = module.trainer.optimizers[0].param_groups
+    parameters = [parameter for group in groups for parameter in group["params"]]
     norm = torch.nn.utils.clip_grad_norm_(parameters, max_norm, foreach=True)
     if not norm.isfinite():
         raise FloatingPointError(
