@@ -1,12 +1,13 @@
 """Training batches. Each is a pure function of seed, process and step, so runs resume exactly."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 import numpy as np
-from lightning.pytorch import LightningDataModule
+from lightning.pytorch import Callback, LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
 from scenemem import geometry
@@ -66,6 +67,24 @@ def _unchanged(batch: Any) -> Any:
     return batch
 
 
+class DrawnAhead(Dataset[Batch], Callback):
+    """Draws the next batch in a thread during each optimiser step, when a core is idle."""
+
+    def __init__(self, batches: Batches) -> None:
+        self._batches, self._helper = batches, ThreadPoolExecutor(1)
+        self._next, self._coming = (0, 0), dict[tuple[int, int], Future[Batch]]()
+
+    def __getitem__(self, position: tuple[int, int]) -> Batch:
+        self._next, coming = (position[0], position[1] + 1), self._coming.pop(position, None)
+        return coming.result() if coming else self._batches[position]
+
+    def on_before_optimizer_step(self, *args: Any) -> None:
+        self._coming = {self._next: self._helper.submit(self._batches.__getitem__, self._next)}
+
+    def on_train_end(self, *args: Any) -> None:
+        self._helper.shutdown()
+
+
 class SceneData(LightningDataModule):
     def __init__(self, batches: Batches, workers: int) -> None:
         super().__init__()
@@ -74,8 +93,11 @@ class SceneData(LightningDataModule):
     def train_dataloader(self) -> DataLoader[Batch]:
         assert self.trainer is not None
         rank, first = self.trainer.global_rank, self.trainer.global_step
+        ahead = DrawnAhead(self.batches)
+        if not self.workers:
+            self.trainer.callbacks.append(ahead)  # type: ignore[attr-defined]
         return DataLoader(
-            self.batches,
+            self.batches if self.workers else ahead,
             batch_size=None,
             sampler=((rank, step) for step in count(first)),
             collate_fn=_unchanged,
