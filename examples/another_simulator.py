@@ -51,13 +51,14 @@ def pose(observation: np.ndarray, info: dict) -> np.ndarray:
     return memory_maze_poses(info["agent_pos"], info["agent_dir"])
 
 
-def main(out: Path, frames: int = 8000, model_steps: int = 1500, agent_steps: int = 4096) -> None:
+def main(out: Path, frames: int = 8000, model_steps: int = 2500, agent_steps: int = 4096) -> None:
     """Finished stages are skipped when it is run again."""
     if not (out / "walks.h5").exists():
         # Short episodes, since a model learns more from a new maze than from more of the last.
         walks = gymnasium.wrappers.TimeLimit(MemoryMaze(seed=1000), 200)
         scenemem.record(walks, out / "walks.h5", frames, pose=pose)
-    train(TrainConfig(data=str(out / "walks.h5"), steps=model_steps, scenes=1), out / "model")
+    config = TrainConfig(data=str(out / "walks.h5"), init="smn-maze", steps=model_steps, scenes=1)
+    train(config, out / "model")
 
     model = scenemem.load(out / "model")
     env = scenemem.SceneMemoryWrapper(MemoryMaze(seed=2000), model, pose=pose, curiosity=0.003)

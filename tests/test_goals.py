@@ -67,7 +67,7 @@ def test_each_object_goal_names_the_object_that_pays():
     while not done:
         shape, colour = observation["goal"]
         observation, reward, done, _, _ = env.step(oracle()[0])
-        if reward > 0.5:
+        if reward:
             found.append(np.hypot(*(objects["position"] - observation["pose"][:2]).T).argmin())
             assert objects["solid"][found[-1]] == shape
             assert tuple(objects["colour"][found[-1]]) == list(COLOURS.values())[colour]

@@ -73,8 +73,8 @@ def sense(
     code = torch.from_numpy(observation.get("memory", np.zeros((len(first), 0, 0, 0))))
     if "goal" in observation and observation["goal"].dtype.kind == "i":
         has = _HAS_PRIMARY[observation["goal"][:, 1]]
-        small = torch.cat([small, (2 * _likeness(small.float(), has)).clamp_(max=255).byte()], -1)
-        code = torch.cat([code, 2 * _likeness(code[..., :3], has)], -1) if code.numel() else code
+        small = torch.cat([small, (_likeness(small.float(), has) / 80).clamp_(max=255).byte()], -1)
+        code = torch.cat([code, _likeness(code[..., :3], has)], -1) if code.numel() else code
     return State(
         small,
         # tanh fits any model's features into a byte, and is finest near zero.
@@ -88,9 +88,11 @@ def sense(
 def _likeness(
     colours: Float[Tensor, "world row column 3"], has: Bool[Tensor, "world 3"]
 ) -> Float[Tensor, "world row column 1"]:
-    """By how much the primaries that a named colour has outshine the others, or 0."""
+    """By how much the primaries that a named colour has outshine the others; squared, so that a
+    tinted wall counts for little."""
     planes, shut = colours.permute(3, 0, 1, 2).contiguous(), 1000.0 * has.T[..., None, None]
-    return ((planes + (1000 - shut)).amin(0) - (planes - shut).amax(0)).relu_()[..., None]
+    margin = (planes + (1000 - shut)).amin(0) - (planes - shut).amax(0)
+    return margin.relu_().square_()[..., None]
 
 
 def _goal_features(observation: Observation) -> Float[np.ndarray, "world feature"]:

@@ -25,10 +25,7 @@ _PROGRESS_REWARD = 0.1
 
 
 class GoalWorlds(Worlds):
-    """Each goal pays 1, and 0.1 for each unit nearer to it in a straight line.
-
-    Shortest paths enter the scores alone, never a reward.
-    """
+    """Each goal pays 1. Shortest paths enter the scores alone, never a reward."""
 
     reach: ClassVar[float]
 
@@ -67,22 +64,21 @@ class GoalWorlds(Worlds):
     def _judge(self, before: Float[np.ndarray, "world 2"]) -> Outcome:
         goals = self._places.shape[1]
         self._walked += np.hypot(*(self.poses[:, :2] - before).T)
-        gaps = self._gaps(self.poses[:, :2])
-        reached = (gaps <= self.reach) & (self.found < goals)
-        rewards = reached + _PROGRESS_REWARD * (self._gaps(before) - gaps)
+        reached = (self._gaps(self.poses[:, :2]) <= self.reach) & (self.found < goals)
         for world in np.flatnonzero(reached).tolist():
             shortest = self._shortest[world]
             self._efficiency[world] += shortest / max(shortest, self._walked[world])
             self.found[world] += 1
             self._set_out(world)
-        return rewards, self.found == goals
+        return reached.astype(np.float64), self.found == goals
 
     def _gaps(self, places: Float[np.ndarray, "world 2"]) -> Float[np.ndarray, " world"]:
         return np.hypot(*(self._places[self.current] - places).T)
 
 
 class PointGoalWorlds(GoalWorlds):
-    """Reach the x and y in `goal`; nothing marks the place."""
+    """Reach the x and y in `goal`; nothing marks the place. Coming nearer to it in a straight
+    line pays 0.1 a unit."""
 
     reach = 0.4
 
@@ -100,6 +96,11 @@ class PointGoalWorlds(GoalWorlds):
 
     def _place_goals(self, world: int, rng: np.random.Generator) -> Float[np.ndarray, "goal 2"]:
         return self.scenes.objects["position"][world]
+
+    def _judge(self, before: Float[np.ndarray, "world 2"]) -> Outcome:
+        progress = self._gaps(before) - self._gaps(self.poses[:, :2])
+        rewards, finished = super()._judge(before)
+        return rewards + _PROGRESS_REWARD * progress, finished
 
 
 class ObjectGoalWorlds(GoalWorlds):
