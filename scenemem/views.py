@@ -11,6 +11,8 @@ from scenemem import geometry
 
 MAX_SIDE = 1024
 """Limit on an image's height and width."""
+MAX_VIEWS = 100_000
+"""Limit on one scene's views."""
 
 Pixels = UInt8[np.ndarray, "view height width 3"]
 

@@ -23,6 +23,7 @@ from scenemem.runs.config import Stopped
 from scenemem.runs.curves import read_curves
 from scenemem.runs.fit import fit, make_trainer
 from scenemem.sim.body import Action
+from scenemem.sim.goals import COLOURS
 
 
 def test_the_double_dqn_target_by_hand():
@@ -80,6 +81,29 @@ def test_mirroring_swaps_left_and_right_in_image_code_goal_and_actions(model):
         torch.testing.assert_close(mirrored.code, torch.stack([-left[0], left[1]]))
         torch.testing.assert_close(mirrored.motion, torch.stack([motion(-1)[0], motion(1)[1]]))
         torch.testing.assert_close(mirrored.goal, torch.stack([goal(-1)[0], goal(1)[1]]))
+
+
+def test_a_named_colour_is_marked_in_the_image_and_the_code():
+    colours = np.array([(0, 100, 120), (100, 100, 100), (0, 0, 120), (40, 100, 100)], np.uint8)
+    seen = {
+        "image": np.tile(colours[:, None, None], (1, 64, 64, 1)),
+        "memory": colours[:, None, None].astype(np.float32) / 200,
+        "pose": np.zeros((4, 3)),
+        "goal": np.array([[0, list(COLOURS).index("cyan")]] * 4),
+    }
+    state = sense(seen, Odometer(4), np.zeros(4, int), np.ones(4, bool))
+    assert state.image[:, 5, 5, 3].tolist() == [100**2 // 80, 0, 0, 60**2 // 80]
+    assert state.code[:, 0, 0, 3].tolist() == [round(127 * np.tanh(x**2)) for x in (0.5, 0, 0, 0.3)]
+
+
+@pytest.mark.parametrize("name", ["dqn-epi", "smn-dqn-ent"])
+def test_the_same_seed_gives_the_same_agent_whichever_thread_is_first(name, model, tmp_path):
+    config = replace(PRESETS[name], steps=160, worlds=4, batch=16, replay=100, threads=2)
+    first, again, other = (
+        tensor_files.digest(learn(each, model, tmp_path / str(index)).online.state_dict())
+        for index, each in enumerate([config, config, replace(config, seed=1)])
+    )
+    assert first == again != other
 
 
 def test_the_episodic_reward_by_hand():

@@ -114,6 +114,18 @@ def test_a_long_scene_is_streamed(tmp_path, scene):
     assert peak < images.nbytes / 3
 
 
+def test_small_jpeg_files_read_as_pillow_reads_them_unless_cut(tmp_path, scene, run, refused):
+    paths = [tmp_path / f"{index}.jpg" for index in range(4)]
+    for path, image, mode in zip(paths, scene.images, ("RGB", "RGB", "L", "CMYK"), strict=False):
+        Image.fromarray(image).convert(mode).save(path, progressive=path == paths[1])
+    (tmp_path / "poses.txt").write_text("0 0 0\n" * 4)
+    run("import", tmp_path, "--out", tmp_path / "a.h5")
+    expected = [np.asarray(Image.open(path).convert("RGB"), float) for path in paths]
+    np.testing.assert_allclose(SceneFile(tmp_path / "a.h5").read(0).images, expected, atol=1)
+    paths[1].write_bytes(paths[0].read_bytes()[:-100])
+    assert "1.jpg: an image is cut" in refused("import", tmp_path, "--out", tmp_path / "b.h5")
+
+
 def test_a_full_disk_is_named_and_leaves_nothing(tmp_path, scene):
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

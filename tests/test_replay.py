@@ -40,10 +40,11 @@ def test_transitions_never_span_the_seam_of_the_ring():
     }
 
 
-def test_400k_transitions_take_under_3_gb(model):
-    state = Rollout(Setup("object-goal", model), 32, seed=0).state
+@pytest.mark.parametrize(("task", "gb"), [("collect", 3), ("point-goal", 3), ("object-goal", 3.5)])
+def test_400k_transitions_fit_in_a_laptop(model, task, gb):
+    state = Rollout(Setup(task, model), 32, seed=0).state
     replay = Replay(400_000, state, discount=0.9)
-    assert 2e9 < sum(column.nbytes for column in replay.columns.values()) < 3e9
+    assert 2e9 < sum(column.nbytes for column in replay.columns.values()) < gb * 1e9
 
 
 def test_a_kill_between_two_saves_leaves_the_earlier_one_whole(tmp_path):

@@ -77,9 +77,8 @@ def _spread_heads(rings: int, bearings: int) -> Float[Tensor, "head token"]:
     ring, bearing = torch.cartesian_prod(
         *((torch.arange(n) + 0.5) / n for n in (rings, bearings))
     ).T
-    near, way = torch.cartesian_prod(torch.tensor([0.25, 0.75]), (torch.arange(8) + 0.5) / 8).T[
-        ..., None
-    ]
+    heads = torch.cartesian_prod(torch.tensor([0.25, 0.75]), (torch.arange(8) + 0.5) / 8)
+    near, way = heads.T[..., None]
     return 6 * torch.cos(2 * torch.pi * (bearing - way)) - 12 * (ring - near).square()
 
 

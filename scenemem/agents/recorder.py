@@ -10,8 +10,8 @@ from tqdm import trange
 from scenemem import files
 from scenemem.agents.explorer import Explorer
 from scenemem.agents.frames import Frames, Getter
-from scenemem.data.store import MAX_VIEWS, write_dataset
-from scenemem.views import Views, as_poses
+from scenemem.data.store import write_dataset
+from scenemem.views import MAX_VIEWS, Views, as_poses
 
 
 def record(

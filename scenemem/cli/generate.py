@@ -6,6 +6,7 @@ from tqdm import tqdm
 from scenemem.cli import recipes
 from scenemem.config import require_within
 from scenemem.data.sets import SETS
+from scenemem.views import MAX_VIEWS
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Generate:
             raise ValueError(f"no set {self.set!r}; choose from {', '.join(SETS)}")
         require_within(self, 1, 10**8, "scenes")
         if self.views is not None:
-            require_within(self, 1, 100_000, "views")
+            require_within(self, 1, MAX_VIEWS, "views")
 
 
 def main(arguments: list[str]) -> None:

@@ -38,11 +38,14 @@ class Source(Protocol):
 
 
 def open_source(data: files.PathLike) -> Source:
-    if str(data) in SETS:
-        return SimulatedSource(str(data))
+    return SimulatedSource(str(data)) if str(data) in SETS else FileSource(open_file(data))
+
+
+def open_file(data: files.PathLike) -> SceneFile:
+    """For a name that could also have been a set's."""
     if not Path(data).exists():
         raise ValueError(f"{data}: no such file or set ({', '.join(SETS)})")
-    return FileSource(SceneFile(data))
+    return SceneFile(data)
 
 
 def split(scene: Views, context: int | None) -> Trial:

@@ -12,10 +12,8 @@ import numpy as np
 
 from scenemem import files
 from scenemem.data.conventions import Convention
-from scenemem.views import MAX_SIDE, Views, concatenate
+from scenemem.views import MAX_SIDE, MAX_VIEWS, Views, concatenate
 
-MAX_VIEWS = 100_000
-"""Limit on one scene's views."""
 MAX_SCENES = 10**8
 
 _GATHERED_BYTES, _SPARE_BYTES = 2**22, 2**20

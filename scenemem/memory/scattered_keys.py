@@ -36,9 +36,8 @@ class ScatteredKeys:
         unit = (tiles @ _HASH)[..., None, :] + np.arange(self.per_tile)[:, None] * _STRIDE
         unit -= np.floor(unit)
         size = lattice.tile_size, lattice.tile_size, lattice.top - lattice.floor
-        return (lattice.corner_of(tiles) + np.array([0, 0, lattice.floor]))[
-            ..., None, :
-        ] + unit * size
+        corners = lattice.corner_of(tiles) + np.array([0, 0, lattice.floor])
+        return corners[..., None, :] + unit * size
 
     def nearest(self, points: Float[np.ndarray, "point 3"]) -> Nearby:
         tiles = self.lattice.tile_of(points)[:, None] + self.lattice.neighbourhood

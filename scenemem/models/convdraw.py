@@ -54,9 +54,8 @@ class ConvDraw(nn.Module):
         if self.summary is not None:
             given = given + self.summary(condition.summary)[..., None, None]
         seen = None if target is None else self.target(target)
-        drawn = inferred = drawings = torch.zeros_like(given[:, :1]).expand(
-            -1, self.config.hidden, -1, -1
-        )
+        blank = torch.zeros_like(given[:, :1]).expand(-1, self.config.hidden, -1, -1)
+        drawn = inferred = drawings = blank
         kl = torch.zeros(len(given), device=given.device)
         for _ in range(self.config.steps):
             mean, std = prior_mean, prior_std = _gaussian(self.prior_head(drawn))

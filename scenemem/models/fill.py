@@ -17,11 +17,8 @@ class Fill(nn.Module):
 
     def __init__(self, config: ModelConfig, summary: int) -> None:
         super().__init__()
-        levels, width, outputs = (
-            config.lattice.levels,
-            config.ray.fill.widths[0],
-            config.ray.field_channels,
-        )
+        levels, outputs = config.lattice.levels, config.ray.field_channels
+        width = config.ray.fill.widths[0]
         self.stem = nn.Conv2d(levels * config.channels, width, 2, 2)
         self.summary = nn.Linear(summary, width, bias=False)
         self.body = UNet(config.ray.fill)

@@ -134,10 +134,8 @@ class SceneLearner(LightningModule):
             group["lr"] = self._rate()
 
     def _rate(self) -> float:
-        warm_up, decay = (
-            (self.global_step + 1) / _WARM_UP_STEPS,
-            (1 - self.progress()) / _DECAY_SHARE,
-        )
+        warm_up = (self.global_step + 1) / _WARM_UP_STEPS
+        decay = (1 - self.progress()) / _DECAY_SHARE
         return self.learning_rate * min(1, warm_up, decay)
 
     def _remember(self, batch: Batch) -> Tiles:

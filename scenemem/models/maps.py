@@ -81,18 +81,14 @@ def ground(model: "RaySmn", tiles: Tiles, world: int) -> Ground:
             f"the memory spans {shape[0]:,} by {shape[1]:,} cells, and a plan can have "
             f"{MAX_CELLS:,}; ask occupancy() about the parts that you need"
         )
-    cells, inner = (
-        torch.zeros(*shape, 6, device=model.device),
-        slice(_MARGIN * SIDE, -_MARGIN * SIDE),
-    )
+    cells = torch.zeros(*shape, 6, device=model.device)
+    inner = slice(_MARGIN * SIDE, -_MARGIN * SIDE)
     for index, filled in _blocks(model, tiles, world, blocks):
         x, y = (blocks[index] - blocks.min(0)) * side
         cells[x : x + side, y : y + side] = filled[inner, inner]
     low = coordinates.min(0)
-    (x, y), (width, height) = (
-        (low - blocks.min(0) * _BLOCK) * SIDE,
-        (np.ptp(coordinates, axis=0) + 1) * SIDE,
-    )
+    x, y = (low - blocks.min(0) * _BLOCK) * SIDE
+    width, height = (np.ptp(coordinates, axis=0) + 1) * SIDE
     cropped = cells[x : x + width, y : y + height].contiguous()
     tiles.cache["ground", world] = Ground(cropped, low * lattice.tile_size, lattice.spacing)
     return tiles.cache["ground", world]

@@ -151,20 +151,12 @@ class RaySmn(SceneModel):
         lattice, count = self.config.lattice, len(windows.worlds)
         coordinates = windows.corners[:, None, None] + block(windows.shape)
         values = tiles.take(tiles.find(windows.worlds[:, None, None], coordinates))
-        totals = (
-            values.view(count, -1, lattice.levels * values.shape[-1])
-            .sum(1)
-            .unflatten(1, (lattice.levels, -1))
-        )
+        columns = values.view(count, -1, lattice.levels * values.shape[-1])
+        totals = columns.sum(1).unflatten(1, (lattice.levels, -1))
         summary = (totals[..., :HIT] / (totals[..., HIT, None] + 1)).flatten(1)
         sky = normalise(totals.sum(1))[:, _SKY]
-        cells = (
-            normalise(values)
-            .unflatten(3, (SIDE, SIDE, -1))
-            .transpose(2, 3)
-            .flatten(1, 2)
-            .flatten(2, 3)
-        )
+        by_tile = normalise(values).unflatten(3, (SIDE, SIDE, -1))
+        cells = by_tile.transpose(2, 3).flatten(1, 2).flatten(2, 3)
         return Surroundings(
             Field(self.fill(cells, summary), lattice.corner_of(windows.corners)), summary, sky
         )

@@ -47,10 +47,8 @@ class AttentionSmn(SceneModel):
     def read(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Code:
         """At each probe, the cells' values weighted by nearness; zero where none is near."""
         centres = poses[:, None, :3, 3]
-        nearby, probes = (
-            self.scattered.nearest(centres[:, 0]),
-            probe_points(self.config.lattice, poses),
-        )
+        nearby = self.scattered.nearest(centres[:, 0])
+        probes = probe_points(self.config.lattice, poses)
         distances = torch.cdist(
             self.tensor(probes.reshape(len(poses), -1, 3) - centres),
             self.tensor(nearby.keys - centres),

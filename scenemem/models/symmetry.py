@@ -38,9 +38,8 @@ def _orbits(
                 groups = groups.roll(turns, axis + 2) if turns else groups.flip(axis + 1, axis + 2)
                 tensor = groups.flatten(axis, axis + 2)
             elif channels == "patch":
-                tensor = _move(tensor.unflatten(axis, (2, 2, -1)), axis, turns).flatten(
-                    axis, axis + 2
-                )
+                patches = tensor.unflatten(axis, (2, 2, -1))
+                tensor = _move(patches, axis, turns).flatten(axis, axis + 2)
         return _move(tensor, 2, turns) if tensor.ndim == 4 else tensor
 
     names = torch.arange(shape.numel(), device=device).view(shape)

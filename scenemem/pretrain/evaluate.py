@@ -15,13 +15,12 @@ from tqdm import tqdm
 
 from scenemem import files, geometry
 from scenemem.data.sources import FileSource, open_source
-from scenemem.data.store import MAX_VIEWS
 from scenemem.memory.lattice import Lattice
 from scenemem.models.base import SceneModel
 from scenemem.models.learner import negative_elbo
 from scenemem.models.pixels import to_signed
 from scenemem.statistics import summarise
-from scenemem.views import Pixels, Trial, Views
+from scenemem.views import MAX_VIEWS, Pixels, Trial, Views
 
 SHIFT = 1000.0
 _CHUNK = 64

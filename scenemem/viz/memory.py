@@ -48,10 +48,8 @@ def memory_map(
     corners = places[:, :2] if len(places) else np.zeros((1, 2))
     if layout is not None:
         corners = np.array([[0, 0], layout.shape[::-1]])
-    centre, half = (
-        (corners.min(0) + corners.max(0)) / 2,
-        np.ptp(corners, axis=0).max() / 2 + 2 * spacing,
-    )
+    centre = (corners.min(0) + corners.max(0)) / 2
+    half = np.ptp(corners, axis=0).max() / 2 + 2 * spacing
     size = (130 * spacing / half) ** 2
     panels[-1].scatter(*places[:, :2].T, size, colours / 255, marker="s", linewidths=0)
     panels[-1].set_title("Cells, by their first three channels")

@@ -22,11 +22,8 @@ class Watcher:
     """Follows a tour with a memory. Each frame is rendered from memory before it is written."""
 
     def __init__(self, model: SceneModel, tour: Tour, number: int = 0) -> None:
-        self.model, self.tour, self.memory = (
-            model,
-            tour,
-            model.new_memory(fade=tour.fade * (not model.keeps_views)),
-        )
+        self.model, self.tour = model, tour
+        self.memory = model.new_memory(fade=0 if model.keeps_views else tour.fade)
         self.poses: list[geometry.Poses] = []
         """So far, with z up."""
         self._see(tour.start(number), render=True)
@@ -100,9 +97,8 @@ class Watcher:
     def _with_camera(self, picture: Image.Image) -> Image.Image:
         ground = geometry.matrix_to_ground(self.poses[-1])
         angles = ground[2] + np.array([0, 2.5, -2.5])
-        corners = self._pixels(ground[None, :2]) + 6 * np.stack(
-            [np.cos(angles), -np.sin(angles)], 1
-        )
+        outward = np.stack([np.cos(angles), -np.sin(angles)], 1)
+        corners = self._pixels(ground[None, :2]) + 6 * outward
         ImageDraw.Draw(picture).polygon(corners.ravel().tolist(), BLUE, "white")
         return picture
 

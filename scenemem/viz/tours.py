@@ -1,6 +1,5 @@
 """Frames to show, one after another: play in a maze, or the views of a dataset's scene."""
 
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,13 +11,13 @@ from scenemem.agents.config import EPSILON
 from scenemem.agents.rollout import Rollout
 from scenemem.agents.weights import Agent
 from scenemem.data.sets import QUERIES, SETS
-from scenemem.data.store import SceneFile
+from scenemem.data.sources import open_file
 from scenemem.data.streams import Split, generator, simulate_scene
 from scenemem.models import weights as model_weights
 from scenemem.models.base import SceneModel
 from scenemem.sim.layouts import Layout
 from scenemem.sim.renderer import EYE_HEIGHT
-from scenemem.views import Views
+from scenemem.views import MAX_VIEWS, Views
 
 
 class Moment(NamedTuple):
@@ -85,15 +84,13 @@ def open_scene(
     data: files.PathLike, number: int, views: int | None = None
 ) -> tuple[Views, Layout | None]:
     """A scene of a file or a test scene of a set, with at most `views` views; and its true plan."""
-    if number < 0 or (views is not None and not 0 < views <= 100_000):
-        raise ValueError("the scene's number must be 0 or more, and its views from 1 to 100,000")
+    if number < 0 or (views is not None and not 0 < views <= MAX_VIEWS):
+        raise ValueError(f"the scene's number must be 0 or more, and its views 1 to {MAX_VIEWS:,}")
     if (name := str(data)) in SETS:
         count, rng = views or SETS[name].context + QUERIES, generator(Split.TEST, 0, number)
         true, scene = simulate_scene(name, Split.TEST, rng, count)
         return scene, true.layouts[0]
-    if not Path(data).exists():
-        raise ValueError(f"{data}: no such file or set ({', '.join(SETS)})")
-    file = SceneFile(data)
+    file = open_file(data)
     if number >= len(file):
         raise ValueError(f"{data}: its scenes are numbered 0 to {len(file) - 1}")
     return file.read(number)[:views], None
@@ -101,10 +98,8 @@ def open_scene(
 
 def open_weights(weights: files.PathLike) -> tuple[SceneModel, Agent | None]:
     """A scene model; or an agent, with its own model or else the shipped one."""
-    if (
-        tensor_files.read_header(tensor_files.find_weights(weights)).get("format")
-        != "scenemem-agent"
-    ):
+    header = tensor_files.read_header(tensor_files.find_weights(weights))
+    if header.get("format") != "scenemem-agent":
         return model_weights.load(weights), None
     agent = agent_weights.load(weights)
     return agent.setup.model or model_weights.load("smn-maze"), agent
@@ -115,6 +110,6 @@ def open_tour(
 ) -> tuple[SceneModel, Tour]:
     """Without data, the agent plays; the shipped one, if the weights are a scene model's."""
     model, agent = open_weights(weights)
-    return model, DataTour(data, views) if data else MazeTour(
-        agent or agent_weights.load("collector")
-    )
+    if data:
+        return model, DataTour(data, views)
+    return model, MazeTour(agent or agent_weights.load("collector"))

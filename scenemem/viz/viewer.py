@@ -178,9 +178,8 @@ class Viewer:
 
     def _dragged(self) -> None:
         x, y, _ = self._handle.position + self._origin
-        yaw = Rotation.from_quat(self._handle.wxyz, scalar_first=True).as_euler(
-            "zyx", degrees=True
-        )[0]
+        turn = Rotation.from_quat(self._handle.wxyz, scalar_first=True)
+        yaw = turn.as_euler("zyx", degrees=True)[0]
         self._typed.value = tuple(np.round([x, y, yaw], 2).tolist())
         if self._jobs.empty():
             self._imagine()

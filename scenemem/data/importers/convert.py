@@ -18,8 +18,8 @@ from scenemem.data.importers.folders import has_images
 from scenemem.data.importers.framing import Framing
 from scenemem.data.importers.lens import Lens
 from scenemem.data.importers.options import ImportOptions
-from scenemem.data.store import MAX_VIEWS, write_dataset
-from scenemem.views import Views, as_poses
+from scenemem.data.store import write_dataset
+from scenemem.views import MAX_VIEWS, Views, as_poses
 
 _READERS: dict[str, Callable[[Path, ImportOptions], Iterator[Capture]]] = {
     "npz": npz.read,
