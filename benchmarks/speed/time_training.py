@@ -48,7 +48,7 @@ def timed(name: str, against: str | None, config: TrainConfig, folder: Path) -> 
     yield Row(f"{name}: waiting for data", "%", value=100 * waiting)
     if name == "smn":
         yield matrix_products()
-        step = lambda: learner._losses(batch, None)["loss"].backward()  # noqa: E731
+        step = lambda: learner.train()._losses(batch, None)["loss"].backward()  # noqa: E731
         yield arithmetic(name, step, steps_a_second)
 
 

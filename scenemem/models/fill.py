@@ -45,7 +45,8 @@ class Fill(nn.Module):
         patches = self.head(self.body(hidden)).permute(0, 2, 3, 1)
         filled = patches.unflatten(3, (2, 2, cells.shape[3], -1)).transpose(2, 3)
         direct = self.cell_head(cells)
-        return (direct.view(filled.shape) + filled).reshape(direct.shape)
+        direct.view(filled.shape).add_(filled)
+        return direct
 
     def tie_gradients(self) -> None:
         for parameter, outputs_are, inputs_are in self._symmetric():

@@ -287,7 +287,9 @@ class Memory:
         for views in (order[part] for part in _chunks(len(poses))):
             asked = self.tiles, poses[views], worlds[views]
             decoded, condition = model(*asked, None, generator)
-            images[views] = to_uint8(decoded.images)
+            images.index_copy_(
+                0, torch.from_numpy(views).to(model.device), to_uint8(decoded.images)
+            )
             if extras is not None:
                 extras[:, views] = self._mapper().geometry(*asked, condition)
         return images
