@@ -158,6 +158,8 @@ class DqnLearner(LightningModule):
         mirror_half(batch)
         state, action, reward, discount, later = batch.to(self.device)
         with self.trainer.precision_plugin.forward_context():
+            # In torch 2.9 threads share this cache, and these casts carry no gradient.
+            torch.set_autocast_cache_enabled(False)
             wanted = double_dqn_target(reward, discount, self.online(later), self.target(later))
         pairs = None
         if self.episodic is not None:
