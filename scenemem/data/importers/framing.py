@@ -34,11 +34,12 @@ class Framing:
             rows, columns = (int(each * scale) // _MULTIPLE * _MULTIPLE for each in self.size)
             self.size = min(rows, MAX_SIDE), min(columns, MAX_SIDE)
         self.focal = max((shortest_focal(lens, self.size) for lens in lenses), default=None)
-        resizes = lenses or self.size != (height, width)
-        self._threads = min(os.cpu_count() or 1, _MOST_THREADS) if resizes else 1
+        ready = not lenses and self.size == (height, width)
+        quick = ready and isinstance(_small_jpeg(first), np.ndarray)
+        self._threads = 1 if quick else min(os.cpu_count() or 1, _MOST_THREADS)
 
     def __call__(self, pictures: Sequence[Picture], lenses: Sequence[Lens | None]) -> Pixels:
-        """Resizing releases the interpreter's lock, so it is shared among threads."""
+        """Pillow releases the interpreter's lock, so its work is shared among threads."""
         framed = np.empty((len(pictures), *self.size, 3), np.uint8)
 
         def fill(first: int) -> None:
