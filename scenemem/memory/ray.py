@@ -49,8 +49,8 @@ class Rays(NamedTuple):
 
 def normalise(values: Float[Tensor, "*cell channel"]) -> Float[Tensor, "*cell channel"]:
     """Divide sums by their evidence, so that a hundred views read like ten."""
-    hit = values[..., HIT, None] + 0.1
-    by_hit, by_all = hit.reciprocal(), (hit + values[..., FREE, None]).add_(0.2).reciprocal()
+    hit, free = values[..., HIT, None], values[..., FREE, None]
+    by_hit, by_all = 1 / (hit + 0.1), 1 / (hit + free + 0.3)
     # One product over whole rows is several times faster than three over their parts.
     is_evidence = torch.arange(-values.shape[-1], 0, device=values.device) >= HIT
     return values * torch.addcmul(by_hit, by_all - by_hit, is_evidence.float())

@@ -287,9 +287,7 @@ class Memory:
         for views in (order[part] for part in _chunks(len(poses))):
             asked = self.tiles, poses[views], worlds[views]
             decoded, condition = model(*asked, None, generator)
-            images.index_copy_(
-                0, torch.from_numpy(views).to(model.device), to_uint8(decoded.images)
-            )
+            images[views] = to_uint8(decoded.images)
             if extras is not None:
                 extras[:, views] = self._mapper().geometry(*asked, condition)
         return images
