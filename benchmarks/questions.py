@@ -18,12 +18,12 @@ from scenemem.agents.config import EPSILON
 from scenemem.agents.rollout import Rollout
 from scenemem.data.store import SceneFile
 from scenemem.data.streams import Split, generator
+from scenemem.frames import Frames
 from scenemem.models.base import SceneModel
 from scenemem.sim import body, cameras, layouts, renderer, scenes
 from scenemem.sim.oracle import steer
 from scenemem.sim.paths import ShortestPaths
 from scenemem.statistics import summarise, with_error
-from scenemem.views import Views
 
 CONTEXT, QUERIES = 100, 10
 ARRIVED, TIME_LIMIT = 0.4, 500
@@ -39,7 +39,7 @@ def placed(found: np.ndarray, true: np.ndarray) -> bool:
     return np.hypot(dx, dy) <= 0.5 and abs(geometry.wrap(turn)) <= np.radians(15)
 
 
-def ask(memory: scenemem.Memory, queries: Views, walls: np.ndarray, motion: np.ndarray) -> Scores:
+def ask(memory: scenemem.Memory, queries: Frames, walls: np.ndarray, motion: np.ndarray) -> Scores:
     centres = tile_centres(len(walls)) @ motion[:2, :2].T + motion[:2, 3]
     right = (memory.occupancy(centres) > 0.5) == walls
     hits, seconds = [], []
@@ -81,9 +81,9 @@ def simulated(model: SceneModel, rng: np.random.Generator) -> Scores:
     maze, motion = scenes.random_maze(rng, 11), geometry.random_ground_motion(rng, 1000)
     layout = maze.layouts[0]
 
-    def views(poses: np.ndarray) -> Views:
+    def views(poses: np.ndarray) -> Frames:
         matrices = geometry.ground_to_matrix(poses, renderer.EYE_HEIGHT)
-        return Views(renderer.render(maze, poses), matrices)
+        return Frames(renderer.render(maze, poses), matrices)
 
     context, memory = views(cameras.scattered(rng, maze, CONTEXT)), model.new_memory()
     memory.write(context.images, motion @ context.poses)

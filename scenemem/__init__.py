@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from scenemem.sim import tasks as _tasks
 
 if TYPE_CHECKING:
-    from scenemem.agents.recorder import record
-    from scenemem.agents.wrappers import SceneMemoryWrapper
     from scenemem.data.importers.convert import import_arrays, import_files
-    from scenemem.models.memory import Memory
+    from scenemem.integrations.recorder import record
+    from scenemem.integrations.wrappers import SceneMemoryWrapper
     from scenemem.models.modules import Encode, Read, Write
     from scenemem.models.weights import load, register_model
+    from scenemem.remember import Memory
 
 __all__ = [
     "Encode",
@@ -31,14 +31,14 @@ _tasks.register()
 # torch takes seconds to import, and neither the simulator nor `--help` needs it.
 _LAZY = {
     "Encode": "models.modules",
-    "Memory": "models.memory",
+    "Memory": "remember",
     "Read": "models.modules",
-    "SceneMemoryWrapper": "agents.wrappers",
+    "SceneMemoryWrapper": "integrations.wrappers",
     "Write": "models.modules",
     "import_arrays": "data.importers.convert",
     "import_files": "data.importers.convert",
     "load": "models.weights",
-    "record": "agents.recorder",
+    "record": "integrations.recorder",
     "register_model": "models.weights",
 }
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from scenemem import geometry, tensor_files
+from scenemem import geometry
 from scenemem.agents.config import PRESETS, AgentConfig
 from scenemem.agents.episodic import EpisodicCuriosity, episodic_reward
 from scenemem.agents.learner import DqnLearner, double_dqn_target, mirror_half
@@ -15,6 +15,7 @@ from scenemem.agents.replay import Transitions
 from scenemem.agents.rollout import Rollout, Setup
 from scenemem.agents.senses import NO_ACTION, Odometer, State, sense
 from scenemem.agents.train import train_agent
+from scenemem.files import tensor_files
 from scenemem.memory.probes import probe_points
 from scenemem.models import weights
 from scenemem.models.config import PRESETS as MODELS

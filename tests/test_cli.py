@@ -7,8 +7,8 @@ import pytest
 from scenemem.cli import recipes
 from scenemem.cli.main import COMMANDS
 from scenemem.data.store import SceneFile, write_dataset
+from scenemem.frames import Frames
 from scenemem.pretrain.config import PRESETS
-from scenemem.views import Views
 
 ROOT = Path(__file__).parent.parent
 
@@ -76,12 +76,12 @@ def test_bad_data_and_weights_get_one_line_and_leave_no_output(tmp_path, refused
     assert "no such file or set" in refused("train", "smn", "--data", data, "--out", out)
     assert "no such file" in refused("evaluate", out, "--data", "rfc")
     assert "no such file" in refused("train-agent", "smn-dqn-ent", "--model", data, "--out", out)
-    write_dataset(data, [Views(scene.images[:, :30], scene.poses)])
+    write_dataset(data, [Frames(scene.images[:, :30], scene.poses)])
     assert "multiples of 16" in refused("train", "smn", "--data", data, "--out", out)
     assert "model takes (64, 64)" in refused("evaluate", "smn-maze", "--data", data)
     high = scene.poses.copy()
     high[:, 2, 3] = 9
-    write_dataset(data, [Views(scene.images, high)], overwrite=True)
+    write_dataset(data, [Frames(scene.images, high)], overwrite=True)
     assert "height 9" in refused("evaluate", "smn-maze", "--data", data)
     assert "cannot give 24" in refused("evaluate", "smn-maze", "--data", data, "--context", 24)
     (tmp_path / "part.h5").write_bytes(data.read_bytes()[:5000])

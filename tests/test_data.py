@@ -5,12 +5,12 @@ import h5py
 import numpy as np
 import pytest
 
-from scenemem.data.module import Batches
 from scenemem.data.sets import SETS
 from scenemem.data.sources import open_source
 from scenemem.data.store import SceneFile, write_dataset
 from scenemem.data.streams import Split, stream
-from scenemem.views import Views
+from scenemem.frames import Frames
+from scenemem.pretrain.data_module import Batches
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_a_file_reads_single_views_even_after_pickling(stored, scene):
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(stored, scene):
     before = stored.read_bytes()
     with pytest.raises(ValueError, match="earlier scenes have"):
-        write_dataset(stored, [scene, Views(scene.images[:, :32], scene.poses)], overwrite=True)
+        write_dataset(stored, [scene, Frames(scene.images[:, :32], scene.poses)], overwrite=True)
     with pytest.raises(ValueError, match="already exists"):
         write_dataset(stored, [scene])
     assert stored.read_bytes() == before
@@ -101,7 +101,7 @@ def test_no_query_is_in_its_own_memory(data, stored):
 
 
 def test_validation_scenes_of_a_file_are_never_drawn(tmp_path, scene):
-    numbered = (Views(np.full((2, 4, 4, 3), n, np.uint8), scene.poses[:2]) for n in range(100))
+    numbered = (Frames(np.full((2, 4, 4, 3), n, np.uint8), scene.poses[:2]) for n in range(100))
     write_dataset(tmp_path / "data.h5", numbered)
     source, rng = open_source(tmp_path / "data.h5"), np.random.default_rng(0)
     assert [trial.context.images.max() for trial in source.validation()] == [98, 99]
@@ -113,5 +113,5 @@ def test_generated_test_scenes_are_the_scored_ones(tmp_path, run):
     for a, b in zip(
         open_source(tmp_path / "rfc.h5").test(), open_source("rfc").test(), strict=False
     ):
-        assert (len(a.context), len(a.queries)) == (3, 10)
-        np.testing.assert_array_equal(a.queries.images, b.queries.images)
+        assert (len(a.context), len(a.target)) == (3, 10)
+        np.testing.assert_array_equal(a.target.images, b.target.images)

@@ -21,10 +21,11 @@ import pytest
 from PIL import Image, ImageSequence
 
 import scenemem
-from scenemem import files, tensor_files
+from scenemem import files
 from scenemem.cli.main import main
 from scenemem.config import read_json
 from scenemem.data.store import SceneFile, write_dataset
+from scenemem.files import tensor_files
 from scenemem.runs import folder
 
 resource = pytest.importorskip("resource")

@@ -14,9 +14,10 @@ import pytest
 import torch
 
 import scenemem
-from scenemem import files, tensor_files
+from scenemem import files
 from scenemem.agents import weights as agent_weights
 from scenemem.data.store import SceneFile
+from scenemem.files import tensor_files
 from scenemem.memory import tiles
 
 resource = pytest.importorskip("resource")

@@ -8,15 +8,15 @@ import torch
 from torch.distributions import Normal
 
 from scenemem import geometry
+from scenemem.frames import Frames
 from scenemem.memory.routing import Routing
 from scenemem.memory.routing_config import RoutingConfig
 from scenemem.memory.scattered_keys import ScatteredKeys
 from scenemem.models import weights
 from scenemem.models.config import PRESETS
-from scenemem.models.learner import negative_elbo
-from scenemem.models.muon import MuonAdamW, orthogonalise
 from scenemem.models.pixels import to_signed
-from scenemem.views import Views
+from scenemem.pretrain.module import negative_elbo
+from scenemem.pretrain.muon import MuonAdamW, orthogonalise
 
 SMALL = [name for name in PRESETS if not name.endswith("-paper")]
 
@@ -104,7 +104,7 @@ def test_every_weight_gets_a_gradient_in_bf16_too(name, decoder, scene):
 )
 def test_paper_presets_have_the_papers_size_and_fit_a_batch(name, parameters, scene):
     model = weights.build(replace(PRESETS[name], image_size=(32, 32)))
-    scene = Views(scene.images[:, ::2, ::2], scene.poses)
+    scene = Frames(scene.images[:, ::2, ::2], scene.poses)
     assert sum(p.numel() for p in model.parameters()) == pytest.approx(parameters, rel=0.1)
     model.calibrate(scene)
     optimiser, losses = torch.optim.Adam(model.parameters(), 3e-4), []

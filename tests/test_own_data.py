@@ -16,7 +16,7 @@ from scenemem.data.conventions import Convention
 from scenemem.data.sources import open_source
 from scenemem.data.store import write_dataset
 from scenemem.data.streams import Split, stream
-from scenemem.views import Views
+from scenemem.frames import Frames
 
 Y_UP = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 
@@ -27,7 +27,7 @@ def scenes():
 
 
 def written(path, scenes, change=lambda poses: poses, crop=np.s_[:]):
-    write_dataset(path, (Views(each.images[crop], change(each.poses.copy())) for each in scenes))
+    write_dataset(path, (Frames(each.images[crop], change(each.poses.copy())) for each in scenes))
     return path
 
 
@@ -142,7 +142,7 @@ def test_other_frames_train_and_a_useless_model_is_not_passed_quietly(
 
 def test_one_long_recording_is_drawn_in_stretches_and_validated_on_others(tmp_path):
     poses = geometry.ground_to_matrix(np.arange(3000)[:, None] * [1.0, 0, 0], 0.5)
-    write_dataset(tmp_path / "a.h5", [Views(np.zeros((3000, 16, 16, 3), np.uint8), poses)])
+    write_dataset(tmp_path / "a.h5", [Frames(np.zeros((3000, 16, 16, 3), np.uint8), poses)])
     source, rng = open_source(tmp_path / "a.h5"), np.random.default_rng(0)
     draws = np.array([source.draw(rng, 24).poses[:, 0, 3] for _ in range(300)])
     assert np.ptp(draws, axis=1).max() < 300
@@ -154,7 +154,7 @@ def test_one_long_recording_is_drawn_in_stretches_and_validated_on_others(tmp_pa
         for frames in (draws, context.poses[:, 0, 3]):
             assert not ((frames >= first) & (frames < first + 20)).any()
     folds = list(source.test_stretches(20))
-    assert folds[1].queries.poses[[0, 19, 20], 0, 3].tolist() == [20, 39, 120]
+    assert folds[1].target.poses[[0, 19, 20], 0, 3].tolist() == [20, 39, 120]
     assert [len(context) for context, _ in folds] == [2400] * 5
 
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from scenemem import geometry
-from scenemem.models import routes, weights
 from scenemem.models.config import PRESETS
-from scenemem.models.maps import FloorPlan
+from scenemem.queries import routes, weights
+from scenemem.queries.maps import FloorPlan
 from scenemem.sim import cameras, layouts, renderer, scenes
 from scenemem.sim.paths import ShortestPaths
 

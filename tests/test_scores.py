@@ -5,8 +5,8 @@ import pytest
 
 from scenemem.data.store import write_dataset
 from scenemem.data.streams import Split, stream
+from scenemem.frames import Frames, Trial
 from scenemem.pretrain import evaluate
-from scenemem.views import Trial, Views
 
 
 @pytest.fixture(scope="module")
@@ -19,9 +19,9 @@ def dataset(tmp_path_factory):
 def test_scores_and_their_errors_by_hand(model, scene, monkeypatch):
     def flat(*levels):
         images = np.stack([np.full((64, 64, 3), level, np.uint8) for level in levels])
-        return Trial(scene, Views(images, scene.poses[:2]))
+        return Trial(scene, Frames(images, scene.poses[:2]))
 
-    monkeypatch.setattr(evaluate, "predict", lambda *_: flat(100, 100).queries.images)
+    monkeypatch.setattr(evaluate, "predict", lambda *_: flat(100, 100).target.images)
     result = evaluate.score(model, [flat(110, 70), flat(60, 140)])
     # The images are 10, 30, 40 and 40 off; the scenes' means are 20 and 40.
     assert (result["rmse"], result["rmse_se"], result["mae"]) == pytest.approx((30, 10, 30))

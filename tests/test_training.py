@@ -12,15 +12,15 @@ import pytest
 import torch
 
 import scenemem
-from scenemem import tensor_files
 from scenemem.data.sources import open_source
 from scenemem.data.store import write_dataset
+from scenemem.files import tensor_files
+from scenemem.frames import Frames
 from scenemem.pretrain.config import PRESETS, TrainConfig
 from scenemem.pretrain.evaluate import moved, score
 from scenemem.pretrain.train import train
 from scenemem.runs import folder
 from scenemem.runs.curves import read_curves
-from scenemem.views import Views
 
 TINY = "--data", "rfc", "--context", "1", "1", "--queries", "1", "--threads", "2"
 
@@ -34,9 +34,7 @@ def test_a_short_run_beats_the_mean_image_and_finds_the_field_of_view(tmp_path):
     model = replace(smn, ray=replace(smn.ray, initial_fov=60))
     train(TrainConfig(data="maze-local", steps=350, model=model), tmp_path)
     model, trials = scenemem.load(tmp_path), list(islice(open_source("maze-local").test(), 20))
-    errors = (
-        np.stack([trial.queries.images for trial in trials]) - model.mean_image.double().numpy()
-    )
+    errors = np.stack([trial.target.images for trial in trials]) - model.mean_image.double().numpy()
     mean_image = np.sqrt(np.square(errors).mean((2, 3, 4))).mean()
     assert score(model, moved(trials))["rmse"] < 0.8 * mean_image
     assert abs(model.controller.camera.field_of_view - 80) < 10
@@ -47,7 +45,7 @@ def test_a_short_run_beats_the_mean_image_and_finds_the_field_of_view(tmp_path):
 @pytest.mark.parametrize("name", ["gqn", "gqn-nearest", "strgqn", "smn-attention", "smn"])
 def test_every_model_trains_and_is_scored_from_a_file(name, decoder, scene, tmp_path, run):
     data, out = tmp_path / "data.h5", tmp_path / "run"
-    write_dataset(data, [Views(scene.images[:5, 8:40], scene.poses[:5])])
+    write_dataset(data, [Frames(scene.images[:5, 8:40], scene.poses[:5])])
     run("train", name, "--data", data, "--steps", 3, "--model.decoder", decoder, "--out", out)
     result = json.loads(run("evaluate", out, "--data", data, "--json"))
     assert 0 < result["mae"] <= result["rmse"] < 255

@@ -4,10 +4,10 @@ import json
 import sys
 from pathlib import Path
 
-from scenemem.models.learner import SceneLearner
+from scenemem.files.tensor_files import digest
 from scenemem.pretrain.config import TrainConfig
+from scenemem.pretrain.module import SceneLearner
 from scenemem.pretrain.train import train
-from scenemem.tensor_files import digest
 
 out, notes = Path(sys.argv[1]), {"batches": []}
 

@@ -9,12 +9,12 @@ from PIL import Image
 
 from scenemem import geometry, import_arrays, import_files
 from scenemem.data.streams import Split, stream
-from scenemem.views import Views
+from scenemem.frames import Frames
 
 UNIT = "frames/s"
 
 
-def as_images(folder: Path, scene: Views, suffix: str, size: tuple[int, int] = (64, 64)) -> Path:
+def as_images(folder: Path, scene: Frames, suffix: str, size: tuple[int, int] = (64, 64)) -> Path:
     (folder / "images").mkdir(parents=True)
     for index, image in enumerate(scene.images):
         Image.fromarray(image).resize(size).save(
@@ -24,7 +24,7 @@ def as_images(folder: Path, scene: Views, suffix: str, size: tuple[int, int] = (
     return folder
 
 
-def as_episodes(folder: Path, scene: Views) -> Path:
+def as_episodes(folder: Path, scene: Frames) -> Path:
     """In Memory Maze's layout."""
     folder.mkdir()
     for start in range(0, len(scene), 500):

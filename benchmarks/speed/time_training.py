@@ -13,10 +13,10 @@ from measure import Row, arithmetic, gauged, matrix_products
 
 from scenemem.data.store import write_dataset
 from scenemem.data.streams import Split, stream
-from scenemem.models.learner import SceneLearner
+from scenemem.frames import Batch, Frames
 from scenemem.pretrain.config import PRESETS, Geometry, TrainConfig
+from scenemem.pretrain.module import SceneLearner
 from scenemem.pretrain.train import train
-from scenemem.views import Batch, Views
 
 MAZE = Geometry(None, 0.25, 4, 0.0, 1.0, 6.0)
 
@@ -63,7 +63,7 @@ def rows(folder: Path) -> Iterator[Row]:
             stream("maze-base", Split.TRAIN, scenes, 0, 24),
         )
         write_dataset(
-            path, (Views(v.images.repeat(scale, 1).repeat(scale, 2), v.poses) for v in drawn)
+            path, (Frames(v.images.repeat(scale, 1).repeat(scale, 2), v.poses) for v in drawn)
         )
         stored = replace(config, data=str(path), geometry=MAZE, steps=80 // scale)
         yield from timed(f"a file of {scenes:,} scenes, {64 * scale} pixels", "smn", stored, folder)

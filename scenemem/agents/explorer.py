@@ -10,7 +10,7 @@ from gymnasium import spaces
 from jaxtyping import Float, UInt8
 
 from scenemem import geometry
-from scenemem.views import as_poses
+from scenemem.frames import as_poses
 
 _MAX_ACTIONS = 81
 _TRIAL_STEPS = 4

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import torch
 
-from scenemem import tensor_files
 from scenemem.agents.replay import Replay
+from scenemem.files import tensor_files
 
 _BLOCK_TRANSITIONS = 8192
 

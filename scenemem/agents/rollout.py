@@ -12,7 +12,7 @@ from torch import Tensor
 
 from scenemem.agents.network import QNetwork
 from scenemem.agents.senses import Odometer, State, sense
-from scenemem.agents.wrappers import GAIN, VectorSceneMemoryWrapper
+from scenemem.integrations.wrappers import GAIN, VectorSceneMemoryWrapper
 from scenemem.models.base import SceneModel
 from scenemem.sim.body import Action
 from scenemem.sim.tasks import IDS, Task

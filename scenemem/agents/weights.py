@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from scenemem import files, tensor_files
+from scenemem import files
 from scenemem.agents.network import QNetwork
 from scenemem.agents.rollout import Setup
+from scenemem.files import tensor_files
 from scenemem.models import weights as model_weights
 
 MODEL = "model.safetensors"

@@ -6,7 +6,7 @@ from tqdm import tqdm
 from scenemem.cli import recipes
 from scenemem.config import require_within
 from scenemem.data.sets import SETS
-from scenemem.views import MAX_VIEWS
+from scenemem.frames import MAX_VIEWS
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from scenemem import geometry
-from scenemem.views import Views
+from scenemem.frames import Frames
 
 FIELDS_OF_VIEW = 25.0, 35.0, 47.0, 60.0, 75.0, 90.0, 110.0
 NEARNESS = torch.linspace(0, 1, 25) ** 1.6 * 1.2
@@ -34,7 +34,7 @@ class Pairs(NamedTuple):
 
 
 def similar_pairs(
-    draw: Callable[[np.random.Generator, int], Views],
+    draw: Callable[[np.random.Generator, int], Frames],
     count: int,
     draws: int,
     apart: float | None = None,

@@ -11,7 +11,7 @@ from scenemem.data import streams
 from scenemem.data.sets import QUERIES, SETS, TEST_SCENES
 from scenemem.data.store import SceneFile
 from scenemem.data.streams import Split
-from scenemem.views import Trial, Views
+from scenemem.frames import Frames, Trial
 
 STRETCH = 20
 """Frames in a stretch that is held out for validation."""
@@ -26,7 +26,7 @@ class Source(Protocol):
     context_range: tuple[int, int]
     """How many views training should write to a memory, at least and at most."""
 
-    def draw(self, rng: np.random.Generator, views: int) -> Views:
+    def draw(self, rng: np.random.Generator, views: int) -> Frames:
         """A training scene, with up to `views` views in random order."""
 
     def validation(self) -> Iterator[Trial]:
@@ -48,7 +48,7 @@ def open_file(data: files.PathLike) -> SceneFile:
     return SceneFile(data)
 
 
-def split(scene: Views, context: int | None) -> Trial:
+def split(scene: Frames, context: int | None) -> Trial:
     if context is None:
         context = len(scene) - QUERIES if len(scene) > QUERIES else len(scene) // 2
     if not 0 < context < len(scene):
@@ -64,7 +64,7 @@ class SimulatedSource:
     def __init__(self, name: str) -> None:
         self.name, self.context_range = name, SETS[name].context_range
 
-    def draw(self, rng: np.random.Generator, views: int) -> Views:
+    def draw(self, rng: np.random.Generator, views: int) -> Frames:
         return streams.simulate(self.name, Split.TRAIN, rng, views)[rng.permutation(views)]
 
     def validation(self) -> Iterator[Trial]:
@@ -101,7 +101,7 @@ class FileSource:
         self._shares = np.maximum(counts / _LONG, 1).cumsum()
         self._stretches = [] if len(self._held_out) else self._choose_stretches()
 
-    def draw(self, rng: np.random.Generator, views: int) -> Views:
+    def draw(self, rng: np.random.Generator, views: int) -> Frames:
         index = np.searchsorted(self._shares, rng.uniform(0, self._shares[-1]))
         return self._sample(self._training[index], rng, views)
 
@@ -145,7 +145,7 @@ class FileSource:
             frames = frames[(frames < first) | (frames >= first + STRETCH)]
         return frames
 
-    def _sample(self, scene: int, rng: np.random.Generator, views: int) -> Views:
+    def _sample(self, scene: int, rng: np.random.Generator, views: int) -> Frames:
         count = span = self.file.view_counts[scene]
         if count >= _LONG:
             span = min(count, STRETCH + round(views * 2 * 5 ** rng.random()))

@@ -12,7 +12,7 @@ import numpy as np
 
 from scenemem import files
 from scenemem.data.conventions import Convention
-from scenemem.views import MAX_SIDE, MAX_VIEWS, Views, concatenate
+from scenemem.frames import MAX_SIDE, MAX_VIEWS, Frames, concatenate
 
 MAX_SCENES = 10**8
 
@@ -22,7 +22,7 @@ _READ_AS = "axes", "world_to_camera", "mirror_yaw"
 
 def write_dataset(
     path: files.PathLike,
-    scenes: Iterable[Views | Iterable[Views]],
+    scenes: Iterable[Frames | Iterable[Frames]],
     overwrite: bool = False,
     convention: Convention | None = None,
 ) -> int:
@@ -56,10 +56,10 @@ def _claim_space(path: files.PathLike, size: int) -> None:
         file.write(bytes(max(0, size - file.tell())))
 
 
-def _write_views(file: h5py.File, scenes: Iterable[Views | Iterable[Views]]) -> Iterator[int]:
+def _write_views(file: h5py.File, scenes: Iterable[Frames | Iterable[Frames]]) -> Iterator[int]:
     """Yields the row after each scene's last. Small scenes are gathered, as each call is slow."""
     poses, images = _growing(file, "poses", (4, 4), np.float64, chunk=128), None
-    waiting: list[Views] = []
+    waiting: list[Frames] = []
     total = waiting_bytes = 0
 
     def flush() -> None:
@@ -71,7 +71,7 @@ def _write_views(file: h5py.File, scenes: Iterable[Views | Iterable[Views]]) -> 
 
     for number, scene in enumerate(scenes):
         start = total
-        for part in [scene] if isinstance(scene, Views) else scene:
+        for part in [scene] if isinstance(scene, Frames) else scene:
             part.check()
             shape, total = part.images.shape[1:], total + len(part)
             if images is None:
@@ -83,7 +83,7 @@ def _write_views(file: h5py.File, scenes: Iterable[Views | Iterable[Views]]) -> 
                 )
             if total - start > MAX_VIEWS:
                 raise ValueError(f"scene {number} has more than {MAX_VIEWS:,} views")
-            waiting.append(Views(part.images.copy(), part.poses.copy()))
+            waiting.append(Frames(part.images.copy(), part.poses.copy()))
             waiting_bytes += part.images.nbytes
             if waiting_bytes > _GATHERED_BYTES:
                 flush()
@@ -134,13 +134,13 @@ class SceneFile:
     def __len__(self) -> int:
         return len(self.view_counts)
 
-    def __iter__(self) -> Iterator[Views]:
+    def __iter__(self) -> Iterator[Frames]:
         return map(self.read, range(len(self)))
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_handle": None}
 
-    def read(self, scene: int, views: np.ndarray | None = None) -> Views:
+    def read(self, scene: int, views: np.ndarray | None = None) -> Frames:
         """A whole scene, or the given views of it, which must be in increasing order."""
         start, stop = self._bounds[scene], self._bounds[scene + 1]
         try:
@@ -149,11 +149,11 @@ class SceneFile:
                 self._handle = os.getpid(), file["images"], file["poses"]
             _, images, poses = self._handle
             if views is None:
-                found = Views(images[start:stop], poses[start:stop].astype(np.float64))
+                found = Frames(images[start:stop], poses[start:stop].astype(np.float64))
             else:
                 # h5py reads a list of rows far slower than the same rows one by one.
                 span = poses[start + views[0] : start + views[-1] + 1].astype(np.float64)
-                found = Views(
+                found = Frames(
                     np.stack([images[row] for row in start + views]), span[views - views[0]]
                 )
             found.check()

@@ -7,8 +7,8 @@ import numpy as np
 
 from scenemem import geometry
 from scenemem.data.sets import QUERIES, SETS
+from scenemem.frames import Frames
 from scenemem.sim import cameras, renderer, scenes
-from scenemem.views import Views
 
 
 class Split(IntEnum):
@@ -23,13 +23,13 @@ def generator(split: Split, seed: int, *position: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(split, *position)))
 
 
-def simulate(name: str, split: Split, rng: np.random.Generator, views: int) -> Views:
+def simulate(name: str, split: Split, rng: np.random.Generator, views: int) -> Frames:
     return simulate_scene(name, split, rng, views)[1]
 
 
 def simulate_scene(
     name: str, split: Split, rng: np.random.Generator, views: int
-) -> tuple[scenes.Scenes, Views]:
+) -> tuple[scenes.Scenes, Frames]:
     """The true scene too, for pictures."""
     spec = SETS[name]
     if split != Split.TEST and spec.trained_on:
@@ -39,14 +39,14 @@ def simulate_scene(
         poses = cameras.walk(rng, scene, views, stride=int(rng.integers(2, 7)))
     else:
         poses = cameras.scattered(rng, scene, views, spec.area)
-    return scene, Views(
+    return scene, Frames(
         renderer.render(scene, poses), geometry.ground_to_matrix(poses, renderer.EYE_HEIGHT)
     )
 
 
 def stream(
     name: str, split: Split, count: int, seed: int = 0, views: int | None = None
-) -> Iterator[Views]:
+) -> Iterator[Frames]:
     """The first `count` scenes, by default with the set's context views and its queries."""
     for index in range(count):
         rng = generator(split, seed, index)

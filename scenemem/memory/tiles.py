@@ -72,7 +72,7 @@ class Tiles:
         """The slots of tiles that are about to be added to; missing tiles are made, all zero."""
         slots = self.find(worlds, coordinates)
         missing = np.flatnonzero(slots == EMPTY)
-        # Views overlap, so one new tile is often asked for many times.
+        # Frames overlap, so one new tile is often asked for many times.
         new = np.column_stack([worlds, coordinates])[missing].tolist()
         self._reserve(len(set(map(tuple, new))))
         for index, (world, x, y) in zip(missing.tolist(), new, strict=True):

@@ -9,15 +9,16 @@ import torch.nn.functional as F
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from scenemem import files, geometry, tensor_files
+from scenemem import files, geometry
+from scenemem.files import tensor_files
+from scenemem.frames import Frames
 from scenemem.geometry import Poses
 from scenemem.memory.tiles import Tiles, to_float32
 from scenemem.models.config import ModelConfig
 from scenemem.models.convdraw import ConvDraw
 from scenemem.models.decoder import Condition, Decoded, DirectDecoder
-from scenemem.models.memory import Memory
 from scenemem.models.pixels import Images
-from scenemem.views import Views
+from scenemem.remember import Memory
 
 Worlds = Int[np.ndarray, " view"]
 """Which of a batch of memories each view belongs to."""
@@ -84,7 +85,7 @@ class SceneModel(nn.Module, ABC):
         channels = self.config.channels
         return Tiles(worlds, self.tile_cells, channels, self.evidence, self.device, fade)
 
-    def calibrate(self, sample: Views) -> None:
+    def calibrate(self, sample: Frames) -> None:
         """Note what the training data is like: where its cameras stand, and its mean image."""
         self.check_poses(sample.poses)
         positions = sample.poses[:, :3, 3]

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from tyro.conf import Suppress
 
 from scenemem.config import require_positive, require_within
+from scenemem.frames import MAX_SIDE
 from scenemem.memory.lattice import Lattice
 from scenemem.memory.routing_config import MAX_WIDTH, RoutingConfig
-from scenemem.views import MAX_SIDE
 
 PATCH = 4
 """Image pixels along one side of a feature map's pixel."""

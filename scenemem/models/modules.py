@@ -11,8 +11,8 @@ from jaxtyping import Float, Shaped
 from torch import Tensor, nn
 
 from scenemem.models.base import SceneModel
-from scenemem.models.memory import Memory
 from scenemem.models.pixels import SPAN, Images
+from scenemem.remember import Memory
 
 Pictures = Shaped[Tensor, "*batch height width 3"]
 """RGB, as uint8 or as floats from 0 to 1."""

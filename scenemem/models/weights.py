@@ -5,8 +5,9 @@ from typing import Any
 
 import torch
 
-from scenemem import files, tensor_files
+from scenemem import files
 from scenemem.config import override
+from scenemem.files import tensor_files
 from scenemem.models.base import SceneModel
 from scenemem.models.config import PRESETS, ModelConfig
 from scenemem.models.gqn import Gqn, NearestGqn

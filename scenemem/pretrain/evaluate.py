@@ -15,12 +15,12 @@ from tqdm import tqdm
 
 from scenemem import files, geometry
 from scenemem.data.sources import FileSource, open_source
+from scenemem.frames import MAX_VIEWS, Frames, Pixels, Trial
 from scenemem.memory.lattice import Lattice
 from scenemem.models.base import SceneModel
-from scenemem.models.learner import negative_elbo
 from scenemem.models.pixels import to_signed
+from scenemem.pretrain.module import negative_elbo
 from scenemem.statistics import summarise
-from scenemem.views import MAX_VIEWS, Pixels, Trial, Views
 
 SHIFT = 1000.0
 _CHUNK = 64
@@ -78,7 +78,7 @@ def evaluate(
 def predict(model: SceneModel, trial: Trial, generator: torch.Generator | None = None) -> Pixels:
     memory = model.new_memory()
     memory.write(trial.context.images, trial.context.poses)
-    return memory.render(trial.queries.poses, generator)
+    return memory.render(trial.target.poses, generator)
 
 
 def score(
@@ -87,7 +87,7 @@ def score(
     generator = torch.Generator(model.device).manual_seed(seed)
     scenes, plain = [], defaultdict(list)
     for trial in trials:
-        true = trial.queries.images
+        true = trial.target.images
         scenes.append(_image_scores(predict(model, trial, generator), true))
         if model.config.decoder == "convdraw":
             scenes[-1] |= _likelihood(model, trial, generator)
@@ -110,10 +110,10 @@ def moved(trials: Iterable[Trial], seed: int = 0, shift: float = SHIFT) -> Itera
 def _nearest_views(trial: Trial, lattice: Lattice) -> Pixels:
     """For each query, the context image whose pose is nearest; a radian counts as four cells."""
 
-    def points(views: Views) -> np.ndarray:
+    def points(views: Frames) -> np.ndarray:
         return np.hstack([views.poses[:, :3, 3] / (4 * lattice.spacing), views.poses[:, :3, 2]])
 
-    return trial.context.images[KDTree(points(trial.context)).query(points(trial.queries))[1]]
+    return trial.context.images[KDTree(points(trial.context)).query(points(trial.target))[1]]
 
 
 def _shortened(trials: Iterable[Trial], views: int) -> Iterator[Trial]:
@@ -128,7 +128,7 @@ def _jittered(trials: Iterable[Trial], noise: float, seed: int) -> Iterator[Tria
         poses = context.poses.copy()
         poses[:, :3, :3] = errors[:, :3, :3] @ poses[:, :3, :3]
         poses[:, :3, 3] += errors[:, :3, 3]
-        yield Trial(Views(context.images, poses), queries)
+        yield Trial(Frames(context.images, poses), queries)
 
 
 def _image_scores(rendered: Pixels, true: Pixels) -> dict[str, float]:

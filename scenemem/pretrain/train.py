@@ -8,17 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from scenemem import files, tensor_files, views
-from scenemem.data.module import Batches, SceneData
+from scenemem import files, frames
 from scenemem.data.sources import Source, open_source
 from scenemem.data.streams import Split, generator
+from scenemem.files import tensor_files
 from scenemem.models import weights
 from scenemem.models.base import SceneModel
 from scenemem.models.config import ModelConfig
-from scenemem.models.learner import SceneLearner
 from scenemem.pretrain.config import DEFAULT_MINUTES, TrainConfig
+from scenemem.pretrain.data_module import Batches, SceneData
 from scenemem.pretrain.evaluate import score
 from scenemem.pretrain.layout import fit_geometry, is_settled
+from scenemem.pretrain.module import SceneLearner
 from scenemem.runs import folder
 from scenemem.runs.budget import Budget
 from scenemem.runs.fit import cpu_threads, fit, make_trainer
@@ -73,7 +74,7 @@ def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
 
 def _starting_model(config: TrainConfig, source: Source, out: Path) -> tuple[SceneModel, str]:
     rng = generator(Split.TRAIN, config.seed)
-    sample = views.concatenate(
+    sample = frames.concatenate(
         [source.draw(rng, _CALIBRATION_VIEWS) for _ in range(_CALIBRATION_SCENES)]
     )
     start, given = weights.load(config.init) if config.init else None, config.geometry
@@ -106,7 +107,7 @@ def _verdict(model: SceneModel, source: Source, trials: int) -> str:
     scenes, where = list(islice(source.validation(), trials)), "held-out"
     if not scenes:
         drawn = source.draw(np.random.default_rng(0), 20)
-        scenes, where = [views.Trial(drawn[::2], drawn[1::2])], "training"
+        scenes, where = [frames.Trial(drawn[::2], drawn[1::2])], "training"
     result = score(model, scenes, baselines=True)
     ours, mean = result["rmse"], result["mean_image"]["rmse"]
     line = f"RMSE {ours:.1f} on a few {where} views, where the mean image has {mean:.1f}"

@@ -5,8 +5,8 @@ import torch
 from jaxtyping import Float, UInt8
 
 from scenemem.memory.ray import normalise
-from scenemem.models.memory import Memory
 from scenemem.models.pixels import SPAN
+from scenemem.remember import Memory
 
 _WRITTEN = 0.5
 

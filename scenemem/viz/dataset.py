@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from scenemem import geometry
 from scenemem.data.store import SceneFile
 from scenemem.data.survey import find_up
-from scenemem.views import Views, spaced
+from scenemem.frames import Frames, spaced
 from scenemem.viz.figures import BLUE, GREEN, draw_cameras, framed
 
 _SCENES, _VIEWS, _CAMERAS = 3, 8, 300
@@ -49,6 +49,6 @@ def overview(file: SceneFile) -> Figure:
     return figure
 
 
-def _sample(file: SceneFile, scenes: int) -> list[Views]:
+def _sample(file: SceneFile, scenes: int) -> list[Frames]:
     chosen = spaced(len(file), scenes).tolist()
     return [file.read(scene, spaced(file.view_counts[scene], _CAMERAS)) for scene in chosen]

@@ -10,8 +10,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from scenemem import files, geometry
+from scenemem.frames import Pixels, Trial
 from scenemem.sim.layouts import FREE, Layout
-from scenemem.views import Pixels, Trial
 
 Curves = Mapping[str, Float[np.ndarray, "2 point"]]
 

@@ -6,10 +6,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from scenemem import geometry
+from scenemem.frames import Frames
 from scenemem.models.base import SceneModel
-from scenemem.models.memory import Memory
+from scenemem.remember import Memory
 from scenemem.sim.layouts import Layout
-from scenemem.views import Views
 from scenemem.viz.cells import dots
 from scenemem.viz.figures import BLUE, ORANGE, draw_cameras, draw_layout
 
@@ -64,7 +64,7 @@ def memory_map(
     return figure
 
 
-def entropy(model: SceneModel, views: Views) -> Figure:
+def entropy(model: SceneModel, views: Frames) -> Figure:
     """As the views are written in turn: the entropy, and its fall, which curiosity pays for."""
     memory = model.new_memory()
     gains = np.array([memory.write(*view) for view in zip(views.images, views.poses, strict=True)])

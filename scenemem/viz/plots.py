@@ -25,12 +25,12 @@ def views(
 ) -> Figure:
     """Observations and true views, over each model's renders."""
     trial = split(open_scene(data, scene, context and context + _QUERIES)[0], context)
-    trial, renders = trial._replace(queries=trial.queries[:_QUERIES]), {}
+    trial, renders = trial._replace(target=trial.target[:_QUERIES]), {}
     for name in weights:
         model, _ = open_weights(name)
         remembered = model.new_memory()
         remembered.write(trial.context.images, trial.context.poses)
-        renders[_label(name, weights)] = remembered.render(trial.queries.poses)
+        renders[_label(name, weights)] = remembered.render(trial.target.poses)
     return figures.comparison([trial.moved(model.upright)], [renders])
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from scenemem import files, geometry, tensor_files
+from scenemem import files, geometry
 from scenemem.agents import weights as agent_weights
 from scenemem.agents.config import EPSILON
 from scenemem.agents.rollout import Rollout
@@ -13,11 +13,12 @@ from scenemem.agents.weights import Agent
 from scenemem.data.sets import QUERIES, SETS
 from scenemem.data.sources import open_file
 from scenemem.data.streams import Split, generator, simulate_scene
+from scenemem.files import tensor_files
+from scenemem.frames import MAX_VIEWS, Frames
 from scenemem.models import weights as model_weights
 from scenemem.models.base import SceneModel
 from scenemem.sim.layouts import Layout
 from scenemem.sim.renderer import EYE_HEIGHT
-from scenemem.views import MAX_VIEWS, Views
 
 
 class Moment(NamedTuple):
@@ -82,7 +83,7 @@ class DataTour:
 
 def open_scene(
     data: files.PathLike, number: int, views: int | None = None
-) -> tuple[Views, Layout | None]:
+) -> tuple[Frames, Layout | None]:
     """A scene of a file or a test scene of a set, with at most `views` views; and its true plan."""
     if number < 0 or (views is not None and not 0 < views <= MAX_VIEWS):
         raise ValueError(f"the scene's number must be 0 or more, and its views 1 to {MAX_VIEWS:,}")

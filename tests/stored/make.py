@@ -20,16 +20,17 @@ from scenemem.agents.replay_files import ReplayFiles
 from scenemem.agents.rollout import Rollout, Setup
 from scenemem.data.store import write_dataset
 from scenemem.data.streams import Split, stream
+from scenemem.frames import Frames
 from scenemem.models.config import ModelConfig, RayConfig, UNetConfig
 from scenemem.pretrain.config import TrainConfig
 from scenemem.pretrain.train import train
 from scenemem.runs.budget import Budget
-from scenemem.views import Views
 
 Path(sys.argv[1]).mkdir()
 os.chdir(sys.argv[1])
 scenes = [
-    Views(scene.images[:, ::4, ::4], scene.poses) for scene in stream("rfc", Split.TEST, 2, views=4)
+    Frames(scene.images[:, ::4, ::4], scene.poses)
+    for scene in stream("rfc", Split.TEST, 2, views=4)
 ]
 write_dataset("dataset.h5", scenes)
 

@@ -19,7 +19,7 @@ from scenemem.data.importers.framing import Framing
 from scenemem.data.importers.lens import Lens
 from scenemem.data.importers.options import ImportOptions
 from scenemem.data.store import write_dataset
-from scenemem.views import MAX_VIEWS, Views, as_poses
+from scenemem.frames import MAX_VIEWS, Frames, as_poses
 
 _READERS: dict[str, Callable[[Path, ImportOptions], Iterator[Capture]]] = {
     "npz": npz.read,
@@ -104,7 +104,7 @@ def _write(
     result, framing = Imported(), None
     progress = tqdm(desc="importing", unit=" views", leave=False, disable=None)
 
-    def chunks(source: object, capture: Capture) -> Iterator[Views]:
+    def chunks(source: object, capture: Capture) -> Iterator[Frames]:
         nonlocal framing
         with _blaming(source):
             _check(capture)
@@ -115,7 +115,7 @@ def _write(
             for start in range(0, len(poses), _CHUNK):
                 part = slice(start, start + _CHUNK)
                 images = framing(list(capture.pictures[part]), own[part])
-                yield Views(images, poses[part])
+                yield Frames(images, poses[part])
                 result.views += len(images)
                 progress.update(len(images))
 

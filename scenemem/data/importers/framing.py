@@ -14,7 +14,7 @@ from simplejpeg import decode_jpeg, decode_jpeg_header
 
 from scenemem.data.importers.capture import Picture
 from scenemem.data.importers.lens import Lens, redraw, shortest_focal
-from scenemem.views import MAX_SIDE, Pixels
+from scenemem.frames import MAX_SIDE, Pixels
 
 MAX_PIXELS = 80_000_000
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from scenemem.data.conventions import Convention
-from scenemem.views import MAX_SIDE
+from scenemem.frames import MAX_SIDE
 
 GqnSet = Literal[
     "jaco",

@@ -15,14 +15,14 @@ from scipy.ndimage import distance_transform_edt
 from torch import Tensor
 
 from scenemem import geometry
+from scenemem.frames import spaced
 from scenemem.geometry import GroundPoses, Poses
 from scenemem.memory.interpolate import interpolate
 from scenemem.memory.ray import density, stopping_shares
 from scenemem.memory.tiles import Tiles
-from scenemem.models import maps
 from scenemem.models.config import PATCH
 from scenemem.models.pixels import Images
-from scenemem.views import spaced
+from scenemem.queries import maps
 
 if TYPE_CHECKING:
     from scenemem.models.smn import RaySmn

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Dataset
 from scenemem import geometry
 from scenemem.data.sources import Source
 from scenemem.data.streams import Split, generator
-from scenemem.views import Batch, Views, concatenate
+from scenemem.frames import Batch, Frames, concatenate
 
 _PILE_UP_SHARE, _PILE_UP_MAX = 0.1, 50
 
@@ -44,7 +44,7 @@ class Batches(Dataset[Batch]):
         repeats = _PILE_UP_MAX ** rng.random() if piled else 1.0
         return Batch(*_stack(contexts), *_stack(queries), repeats)
 
-    def _two_memories(self, rng: np.random.Generator) -> Iterator[tuple[Views, Views]]:
+    def _two_memories(self, rng: np.random.Generator) -> Iterator[tuple[Frames, Frames]]:
         low, high = self.context
         views = self.source.draw(rng, max(low + high, high + self.queries)).moved(self.upright)
         if rng.random() < 0.5:
@@ -59,7 +59,7 @@ class Batches(Dataset[Batch]):
             yield views[order[:size]], views[order[size : size + self.queries]]
 
 
-def _stack(parts: tuple[Views, ...]) -> tuple[Views, np.ndarray]:
+def _stack(parts: tuple[Frames, ...]) -> tuple[Frames, np.ndarray]:
     return concatenate(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
 
 

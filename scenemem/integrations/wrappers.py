@@ -8,9 +8,9 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from scenemem.agents.frames import Frames, Getter
+from scenemem.integrations.sensors import Getter, Sensors
 from scenemem.models.base import SceneModel
-from scenemem.models.memory import Memory
+from scenemem.remember import Memory
 
 Info = dict[str, Any]
 Observation = dict[str, Any]
@@ -33,7 +33,7 @@ class _Remembering:
         curiosity: float = 0.0,
         curiosity_cap: float = 0.3,
     ) -> None:
-        self.frames, self.key = Frames(env, image, pose), key
+        self.frames, self.key = Sensors(env, image, pose), key
         self._curiosity, self._cap = curiosity, curiosity_cap
         if self.frames.image_size != model.config.image_size:
             raise ValueError(

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import Env, spaces
 from gymnasium.vector import VectorEnv
 
-from scenemem.views import as_poses
+from scenemem.frames import as_poses
 
 Getter = str | Callable[[Any, dict[str, Any]], Any]
 """A key of the observation, or a function of the observation and the info."""
@@ -18,7 +18,7 @@ _FORMS = {
 }
 
 
-class Frames:
+class Sensors:
     """Checks an environment when it is made. To try out a function, it resets it once."""
 
     def __init__(self, env: Env[Any, Any] | VectorEnv, image: Getter, pose: Getter) -> None:

@@ -9,13 +9,14 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from scenemem import files, tensor_files
+from scenemem import files
+from scenemem.files import tensor_files
+from scenemem.frames import as_poses
 from scenemem.geometry import Poses
+from scenemem.memory.arrays import Array, ground_points, host, like
 from scenemem.memory.tiles import Tiles
-from scenemem.models import locate, maps, routes
-from scenemem.models.arrays import Array, ground_points, host, like
 from scenemem.models.pixels import Images, to_signed, to_uint8
-from scenemem.views import as_poses
+from scenemem.queries import locate, maps, routes
 
 if TYPE_CHECKING:
     from scenemem.models.base import SceneModel

@@ -9,9 +9,9 @@ from tqdm import trange
 
 from scenemem import files
 from scenemem.agents.explorer import Explorer
-from scenemem.agents.frames import Frames, Getter
 from scenemem.data.store import write_dataset
-from scenemem.views import MAX_VIEWS, Views, as_poses
+from scenemem.frames import MAX_VIEWS, Frames, as_poses
+from scenemem.integrations.sensors import Getter, Sensors
 
 
 def record(
@@ -37,10 +37,10 @@ def record(
         raise ValueError("record takes a single environment, not a vectorised one")
     if frames < 2:
         raise ValueError(f"a dataset needs at least 2 frames, not {frames}")
-    look = Frames(env, image, pose)
+    look = Sensors(env, image, pose)
     explorer = None if policy else Explorer(env.action_space, seed)
 
-    def scenes() -> Iterator[Views]:
+    def scenes() -> Iterator[Frames]:
         (observation, info), ended = env.reset(seed=seed), False
         images, poses = [], []
         for frame in trange(frames, desc="recording", unit=" frames", leave=False, disable=None):
@@ -49,7 +49,7 @@ def record(
             images.append(seen[0].copy())
             poses.append(seen[1].copy())
             if ended or len(images) == MAX_VIEWS or frame == frames - 1:
-                yield Views(np.stack(images), as_poses(poses, eye_height))
+                yield Frames(np.stack(images), as_poses(poses, eye_height))
                 images, poses = [], []
             if ended:
                 (observation, info), ended = env.reset(), False

@@ -9,11 +9,12 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor
 
-from scenemem import files
+from scenemem.files.versions import check_stamp, stamp
+from scenemem.files.writing import PathLike, atomic, require_file
 
 WEIGHTS = "weights.safetensors"
 """The name of a run's result within its folder."""
-SHIPPED = Path(__file__).parent / "weights"
+SHIPPED = Path(__file__).parents[1] / "weights"
 
 
 def digest(tensors: Mapping[str, Tensor]) -> str:
@@ -25,25 +26,25 @@ def digest(tensors: Mapping[str, Tensor]) -> str:
     return total.hexdigest()[:16]
 
 
-def write(path: files.PathLike, kind: str, tensors: Mapping[str, Tensor], **header: Any) -> None:
+def write(path: PathLike, kind: str, tensors: Mapping[str, Tensor], **header: Any) -> None:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    header |= files.stamp(kind) | {"checksum": digest(tensors)}
-    with files.atomic(path) as staged:
+    header |= stamp(kind) | {"checksum": digest(tensors)}
+    with atomic(path) as staged:
         staged.write_bytes(safetensors.torch.save(tensors, {"scenemem": json.dumps(header)}))
 
 
-def read(path: files.PathLike, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+def read(path: PathLike, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
     header = read_header(path, kind)
-    files.check_stamp(header, kind, path)
+    check_stamp(header, kind, path)
     tensors = safetensors.torch.load_file(path)
     if digest(tensors) != header.get("checksum"):
         raise ValueError(f"{path}: damaged (its checksum does not match)")
     return tensors, header
 
 
-def read_header(path: files.PathLike, kind: str = "weights") -> dict[str, Any]:
+def read_header(path: PathLike, kind: str = "weights") -> dict[str, Any]:
     try:
-        with safetensors.safe_open(files.require_file(path), "pt") as file:
+        with safetensors.safe_open(require_file(path), "pt") as file:
             return json.loads((file.metadata() or {}).get("scenemem", "{}"))
     except (safetensors.SafetensorError, json.JSONDecodeError) as error:
         raise ValueError(f"{path}: cut, damaged or not a {kind} file ({error})") from error
@@ -53,7 +54,7 @@ def shipped() -> dict[str, Path]:
     return {file.stem: file for file in sorted(SHIPPED.glob("*.safetensors"))}
 
 
-def find_weights(weights: files.PathLike) -> Path:
+def find_weights(weights: PathLike) -> Path:
     """The file meant by a run's folder, a file's path or a shipped name."""
     path = Path(weights)
     if path.is_file():

@@ -7,7 +7,7 @@ from jaxtyping import Float
 from scipy import sparse
 from scipy.ndimage import distance_transform_edt, map_coordinates
 
-from scenemem.models.maps import FloorPlan
+from scenemem.queries.maps import FloorPlan
 
 _STEPS = (1, 0), (0, 1), (1, 1), (1, -1)
 # How many times as dear it is to pass close to walls, and to cross unseen ground.

@@ -11,13 +11,13 @@ from jaxtyping import Float
 from lightning.pytorch import LightningModule
 from torch import Tensor
 
+from scenemem.frames import Batch
 from scenemem.memory.tiles import Tiles
 from scenemem.models.base import SceneModel
 from scenemem.models.config import PATCH
-from scenemem.models.muon import MuonAdamW
 from scenemem.models.pixels import SPAN, Images, to_signed
+from scenemem.pretrain.muon import MuonAdamW
 from scenemem.runs.fit import clip_finite_gradients, logs_this_step
-from scenemem.views import Batch
 
 _WARM_UP_STEPS = 30
 _DECAY_SHARE = 0.6

@@ -1,21 +1,11 @@
-"""What every stored file has in common: whole or absent, and marked with a format version."""
+"""Writing a file so that it is whole or absent."""
 
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-VERSIONS = {
-    "dataset": 1,
-    "model": 1,
-    "agent": 1,
-    "memory": 1,
-    "run": 1,
-    "checkpoint": 1,
-    "replay": 1,
-}
 PARTIAL = ".partial"
 
 PathLike = str | os.PathLike[str]
@@ -54,19 +44,3 @@ def require_file(path: PathLike) -> Path:
     if not path.is_file():
         raise ValueError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}")
     return path
-
-
-def stamp(kind: str) -> dict[str, Any]:
-    return {"format": f"scenemem-{kind}", "version": VERSIONS[kind]}
-
-
-def check_stamp(header: Mapping[str, Any], kind: str, path: PathLike) -> None:
-    found = header.get("format")
-    if found != f"scenemem-{kind}":
-        other = f" but a {found.replace('-', ' ')} file" if isinstance(found, str) else ""
-        raise ValueError(f"{path}: not a scenemem {kind} file{other}")
-    if header.get("version") != VERSIONS[kind]:
-        raise ValueError(
-            f"{path}: {kind} format version {header.get('version')}, but this scenemem reads "
-            f"version {VERSIONS[kind]}; upgrade scenemem"
-        )

@@ -1,0 +1,15 @@
+"""What every stored file has in common: whole or absent, and marked with a format version."""
+
+from scenemem.files.versions import VERSIONS, check_stamp, stamp
+from scenemem.files.writing import PARTIAL, PathLike, atomic, naming, require_file
+
+__all__ = [
+    "PARTIAL",
+    "VERSIONS",
+    "PathLike",
+    "atomic",
+    "check_stamp",
+    "naming",
+    "require_file",
+    "stamp",
+]
