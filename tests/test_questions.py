@@ -6,7 +6,8 @@ import torch
 
 from scenemem import geometry
 from scenemem.models.config import PRESETS
-from scenemem.queries import routes, weights
+from scenemem.models import weights
+from scenemem.queries import routes
 from scenemem.queries.maps import FloorPlan
 from scenemem.sim import cameras, layouts, renderer, scenes
 from scenemem.sim.paths import ShortestPaths
