@@ -4,7 +4,7 @@ import dataclasses
 import json
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, TypeVar
 
 from scenemem import files
@@ -30,14 +30,28 @@ def override(base: Config, settings: Mapping[str, Any], prefix: str = "") -> Con
         name = written.replace("-", "_")
         if name not in hints:
             raise ValueError(f"unknown setting {prefix + written!r}; known: {', '.join(hints)}")
-        if dataclasses.is_dataclass(hints[name]) and isinstance(value, Mapping):
-            changes[name] = override(getattr(base, name), value, f"{prefix}{name}.")
+        if (group := _group(hints[name])) and isinstance(value, Mapping):
+            changes[name] = override(getattr(base, name) or group(), value, f"{prefix}{name}.")
         elif _fits(value, hints[name]):
             changes[name] = tuple(value) if isinstance(value, list) else value
         else:
             expected = getattr(hints[name], "__name__", "") if type(hints[name]) is type else ""
             raise ValueError(f"{prefix}{name} must be {expected or hints[name]}, not {value!r}")
     return dataclasses.replace(base, **changes)  # type: ignore[type-var]
+
+
+def restore(example: Config, stored: Mapping[str, Any]) -> Config:
+    """Settings that a file holds. Those it lacks were added since, and take their defaults."""
+    return override(_with_defaults(example, stored), stored)
+
+
+def optional_groups(config: Any, prefix: str = "") -> Iterator[str]:
+    """The dotted names of the groups of settings that can be None."""
+    for name, hint in typing.get_type_hints(type(config)).items():
+        if group := _group(hint):
+            if group is not hint:
+                yield prefix + name
+            yield from optional_groups(getattr(config, name) or group(), f"{prefix}{name}.")
 
 
 def require_positive(config: object, *names: str) -> None:
@@ -55,6 +69,24 @@ def require_within(config: object, low: float, high: float, *names: str) -> None
             low <= part <= high for part in (value if isinstance(value, tuple) else [value])
         ):
             raise ValueError(f"{name} must be from {low:g} to {high:g}, not {value}")
+
+
+def _group(hint: Any) -> Any:
+    """The dataclass in `X` or `X | None`, if there is one."""
+    return next(filter(dataclasses.is_dataclass, (hint, *typing.get_args(hint))), None)
+
+
+def _with_defaults(example: Any, stored: Mapping[str, Any]) -> Any:
+    changes = {}
+    for field in dataclasses.fields(example):
+        value, held = getattr(example, field.name), stored.get(field.name)
+        if dataclasses.is_dataclass(value) and isinstance(held, Mapping):
+            changes[field.name] = _with_defaults(value, held)
+        elif field.default is not dataclasses.MISSING:
+            changes[field.name] = field.default
+        elif field.default_factory is not dataclasses.MISSING:
+            changes[field.name] = field.default_factory()
+    return dataclasses.replace(example, **changes)
 
 
 def _fits(value: Any, hint: Any) -> bool:

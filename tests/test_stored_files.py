@@ -15,6 +15,7 @@ from scenemem.agents.replay_files import ReplayFiles
 from scenemem.agents.rollout import Rollout, Setup
 from scenemem.cli.main import main
 from scenemem.data.store import SceneFile
+from scenemem.files import tensor_files, versions
 from scenemem.runs import folder
 
 STORED = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/expected.npz"))
@@ -81,3 +82,19 @@ def test_a_file_from_a_later_version_is_refused_by_name(kind, expected, monkeypa
     monkeypatch.setitem(files.VERSIONS, kind, 0)
     with pytest.raises(ValueError, match=rf"\.\w+: {kind} format version \d.*upgrade scenemem"):
         OPEN[kind]()
+
+
+def test_a_file_passes_through_each_upgrade_after_its_own_version(tmp_path, monkeypatch):
+    def doubled(header, arrays):
+        arrays["values"] = 2 * arrays["values"]
+
+    def renamed(header, arrays):
+        header["unit"], arrays["cells"] = header.pop("scale"), arrays.pop("values") + 1
+
+    monkeypatch.setitem(versions.UPGRADES, "replay", [doubled, renamed])
+    for version, cells in ((1, 7), (2, 4)):
+        monkeypatch.setitem(files.VERSIONS, "replay", version)
+        tensor_files.write(tmp_path / "old", "replay", {"values": torch.tensor(3)}, scale="m")
+        monkeypatch.setitem(files.VERSIONS, "replay", 3)
+        tensors, header = tensor_files.read(tmp_path / "old", "replay")
+        assert (tensors, header["unit"], header["version"]) == ({"cells": cells}, "m", 3)

@@ -1,5 +1,6 @@
 """Commands whose first argument, a preset's name or a recipe file, gives the other defaults."""
 
+import argparse
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 import tyro
 
 from scenemem import files
-from scenemem.config import override, read_json
+from scenemem.config import optional_groups, override, read_json, restore
 
 Config = TypeVar("Config")
 
@@ -30,6 +31,11 @@ def parse(
     if flags & {"--minutes", "--steps"} and hasattr(defaults, "minutes"):
         defaults = override(defaults, {"minutes": None, "steps": None})
 
+    groups = [group.replace("_", "-") for group in optional_groups(defaults)]
+    for group in groups:
+        defaults, arguments = _switched(defaults, group, arguments)
+    switches = "".join(f" --{group} is on or off." for group in groups)
+
     fields: list[Any] = [
         ("out", Annotated[Path, tyro.conf.arg(help=out_help)]),
         ("settings", Annotated[type(defaults), tyro.conf.arg(name="")], defaults),
@@ -38,9 +44,24 @@ def parse(
         dataclasses.make_dataclass("Arguments", fields),
         args=arguments,
         prog=f"scenemem {command} NAME",
-        description=f"{type(defaults).__doc__}\n\nNAME is {choices}.",
+        description=f"{type(defaults).__doc__}\n\nNAME is {choices}.{switches}",
+        config=(tyro.conf.AvoidSubcommands,),
     )
     return parsed.settings, parsed.out
+
+
+def _switched(defaults: Config, group: str, arguments: list[str]) -> tuple[Config, list[str]]:
+    """Take `--GROUP on` or `off` from the arguments. A setting within a group turns it on."""
+    parser = argparse.ArgumentParser("scenemem", add_help=False, allow_abbrev=False)
+    parser.add_argument(f"--{group}", dest="state", choices=("on", "off"), type=str.lower)
+    given, rest = parser.parse_known_args(arguments)
+    named = any(each.replace("_", "-").startswith(f"--{group}.") for each in rest)
+    if not given.state and not named:
+        return defaults, rest
+    change: Any = None if given.state == "off" else {}
+    for name in reversed(group.split(".")):
+        change = {name: change}
+    return override(defaults, change), rest
 
 
 def _defaults(name: str, presets: Mapping[str, Config], choices: str) -> Config:
@@ -48,14 +69,14 @@ def _defaults(name: str, presets: Mapping[str, Config], choices: str) -> Config:
         return presets[name.lower()]
     if not Path(name).is_file():
         raise ValueError(f"{name!r} is none of {choices}")
-    settings = read_json(name)
+    settings, apply = read_json(name), override
     if "format" in settings:
-        files.check_stamp(settings, "run", name)
+        settings, apply = files.upgrade("run", name, settings), restore
         settings = {key: settings[key] for key in settings.keys() - {"format", "version", "inputs"}}
     preset = str(settings.pop("preset", next(iter(presets)))).strip().lower()
     if preset not in presets:
         raise ValueError(f"{name}: preset {preset!r} is none of {', '.join(presets)}")
     try:
-        return override(presets[preset], settings)
+        return apply(presets[preset], settings)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from error

@@ -1,6 +1,6 @@
 """What every stored file has in common: whole or absent, and marked with a format version."""
 
-from scenemem.files.versions import VERSIONS, check_stamp, stamp
+from scenemem.files.versions import VERSIONS, stamp, upgrade
 from scenemem.files.writing import PARTIAL, PathLike, atomic, naming, require_file
 
 __all__ = [
@@ -8,8 +8,8 @@ __all__ = [
     "VERSIONS",
     "PathLike",
     "atomic",
-    "check_stamp",
     "naming",
     "require_file",
     "stamp",
+    "upgrade",
 ]

@@ -9,7 +9,7 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor
 
-from scenemem.files.versions import check_stamp, stamp
+from scenemem.files.versions import stamp, upgrade
 from scenemem.files.writing import PathLike, atomic, require_file
 
 WEIGHTS = "weights.safetensors"
@@ -34,12 +34,13 @@ def write(path: PathLike, kind: str, tensors: Mapping[str, Tensor], **header: An
 
 
 def read(path: PathLike, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and the header, upgraded to today's version."""
     header = read_header(path, kind)
-    check_stamp(header, kind, path)
     tensors = safetensors.torch.load_file(path)
-    if digest(tensors) != header.get("checksum"):
+    whole = digest(tensors) == header.get("checksum")
+    if header.get("format") == stamp(kind)["format"] and not whole:
         raise ValueError(f"{path}: damaged (its checksum does not match)")
-    return tensors, header
+    return tensors, upgrade(kind, path, header, tensors)
 
 
 def read_header(path: PathLike, kind: str = "weights") -> dict[str, Any]:

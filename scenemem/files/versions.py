@@ -1,32 +1,48 @@
-"""The version of each stored format."""
+"""The version of each stored format, and the upgrades that bring older files up to it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from numbers import Integral
 from typing import Any
 
 from scenemem.files.writing import PathLike
 
-VERSIONS = {
-    "dataset": 1,
-    "model": 1,
-    "agent": 1,
-    "memory": 1,
-    "run": 1,
-    "checkpoint": 1,
-    "replay": 1,
+Upgrade = Callable[[dict[str, Any], dict[str, Any]], None]
+"""Changes a file's header and its arrays, in place, to those of the next version."""
+
+UPGRADES: dict[str, list[Upgrade]] = {
+    "dataset": [],
+    "model": [],
+    "agent": [],
+    "memory": [],
+    "run": [],
+    "checkpoint": [],
+    "replay": [],
 }
+"""The first of each list takes version 1 to version 2. To add a version, append its upgrade."""
+
+VERSIONS = {kind: len(upgrades) + 1 for kind, upgrades in UPGRADES.items()}
 
 
 def stamp(kind: str) -> dict[str, Any]:
     return {"format": f"scenemem-{kind}", "version": VERSIONS[kind]}
 
 
-def check_stamp(header: Mapping[str, Any], kind: str, path: PathLike) -> None:
-    found = header.get("format")
+def upgrade(
+    kind: str, path: PathLike, header: Mapping[str, Any], arrays: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """The header as today's version has it; `arrays` are changed to match. The file is not."""
+    found, version = header.get("format"), header.get("version")
     if found != f"scenemem-{kind}":
         other = f" but a {found.replace('-', ' ')} file" if isinstance(found, str) else ""
         raise ValueError(f"{path}: not a scenemem {kind} file{other}")
-    if header.get("version") != VERSIONS[kind]:
+    if not isinstance(version, Integral) or int(version) < 1:
+        raise ValueError(f"{path}: damaged (its format version is {version!r})")
+    if int(version) > VERSIONS[kind]:
         raise ValueError(
-            f"{path}: {kind} format version {header.get('version')}, but this scenemem reads "
+            f"{path}: {kind} format version {version}, but this scenemem reads up to "
             f"version {VERSIONS[kind]}; upgrade scenemem"
         )
+    upgraded = dict(header)
+    for step in UPGRADES[kind][int(version) - 1 :]:
+        step(upgraded, {} if arrays is None else arrays)
+    return upgraded | stamp(kind)

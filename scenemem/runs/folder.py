@@ -53,8 +53,7 @@ def stored_settings(folder: Path, example: Config, name: str) -> Config | None:
 
 def _check_same_run(folder: Path, record: dict[str, Any]) -> None:
     if (folder / CONFIG).exists():
-        stored = read_json(folder / CONFIG)
-        files.check_stamp(stored, "run", folder / CONFIG)
+        stored = files.upgrade("run", folder / CONFIG, read_json(folder / CONFIG))
         changed = [
             key for key in record if key not in FREE_TO_CHANGE and stored.get(key) != record[key]
         ]
@@ -83,5 +82,4 @@ class AtomicCheckpoints(TorchCheckpointIO):
             checkpoint = torch.load(path, map_location="cpu", weights_only=True)
         except (RuntimeError, OSError, EOFError, pickle.UnpicklingError) as error:
             raise ValueError(f"{path}: cut, damaged or not a checkpoint") from error
-        files.check_stamp(checkpoint, "checkpoint", path)
-        return checkpoint
+        return files.upgrade("checkpoint", path, checkpoint)
