@@ -9,19 +9,21 @@ if TYPE_CHECKING:
     from scenemem.data.importers.convert import import_arrays, import_files
     from scenemem.integrations.recorder import record
     from scenemem.integrations.wrappers import SceneMemoryWrapper
-    from scenemem.models.modules import Encode, Read, Write
-    from scenemem.models.weights import load, register_model
+    from scenemem.models.modules import Encode, Read, Render, Write
+    from scenemem.models.weights import load, load_memory, register_model
     from scenemem.remember import Memory
 
 __all__ = [
     "Encode",
     "Memory",
     "Read",
+    "Render",
     "SceneMemoryWrapper",
     "Write",
     "import_arrays",
     "import_files",
     "load",
+    "load_memory",
     "record",
     "register_model",
 ]
@@ -33,11 +35,13 @@ _LAZY = {
     "Encode": "models.modules",
     "Memory": "remember",
     "Read": "models.modules",
+    "Render": "models.modules",
     "SceneMemoryWrapper": "integrations.wrappers",
     "Write": "models.modules",
     "import_arrays": "data.importers.convert",
     "import_files": "data.importers.convert",
     "load": "models.weights",
+    "load_memory": "models.weights",
     "record": "integrations.recorder",
     "register_model": "models.weights",
 }

@@ -1,38 +1,29 @@
 """The memory that users hold: NumPy arrays or tensors in, the same kind out."""
 
 import copy
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float, UInt8
 from torch import Tensor
 
-from scenemem import files
+from scenemem import files, geometry
 from scenemem.files import tensor_files
-from scenemem.frames import as_poses
-from scenemem.geometry import Poses
-from scenemem.memory.arrays import Array, ground_points, host, like
-from scenemem.memory.tiles import Tiles
-from scenemem.models.pixels import Images, to_signed, to_uint8
-from scenemem.queries import locate, maps, routes
-
-if TYPE_CHECKING:
-    from scenemem.models.base import SceneModel
-    from scenemem.models.smn import RaySmn
-
+from scenemem.frames import MAX_VIEWS, Cameras, Frames
+from scenemem.memory import storage
+from scenemem.memory.arrays import Array, as_points, host, like
+from scenemem.memory.inputs import Inputs, is_whole
+from scenemem.memory.isolation import isolated
+from scenemem.memory.plan import FloorPlan
+from scenemem.memory.protocols import Mapping, Remembering, SceneMap, Sight, Spatial
+from scenemem.queries import routes
 
 MAX_BATCH = 65_536
+MAX_LOCATED, MAX_ANSWERS = 1000, 32
 _CHUNK = 32  # Views at a time: the work stays in cache, and its memory does not grow with a call.
-
-
-class Sight(NamedTuple):
-    image: Any
-    depth: Any
-    """Along the optical axis, in the units of the poses; infinite in the sky."""
-    confidence: Any
-    """From 0, where the pixel is a guess, to 1, where views have covered all of its ray."""
 
 
 class Memory:
@@ -43,72 +34,77 @@ class Memory:
     Bad input raises ValueError before anything changes.
 
     With `fade`, each view replaces that share of what the cells that it sees had held, so that
-    newer evidence wins. Without it, the order of writes does not matter.
+    newer evidence wins. `views` is the most views that a scene keeps whole, for sharp renders.
     """
 
-    def __init__(self, model: "SceneModel", batch: int | None = None, fade: float = 0.0) -> None:
-        if batch is not None and not (
-            isinstance(batch, int | np.integer) and 0 < batch <= MAX_BATCH
-        ):
+    def __init__(
+        self,
+        model: Remembering,
+        batch: int | None = None,
+        fade: float = 0.0,
+        views: int | None = None,
+    ) -> None:
+        if batch is not None and not is_whole(batch, 1, MAX_BATCH):
             raise ValueError(f"batch must be a whole number from 1 to {MAX_BATCH:,}, not {batch!r}")
+        if views is not None and not is_whole(views, 0, MAX_VIEWS):
+            raise ValueError(f"views must be a whole number from 0 to {MAX_VIEWS:,}, not {views!r}")
         if not 0 <= fade <= 1:
             raise ValueError(f"fade must be from 0 to 1, not {fade}")
-        if fade and model.keeps_views:
-            raise ValueError(f"{model.config.kind} keeps every view whole, so it cannot fade")
-        self.model: SceneModel = model
-        self.tiles: Tiles = model.new_tiles(batch or 1, float(fade))
-        self._worlds = np.arange(batch) if batch else np.array(0)
+        self.model: Any = model
+        self._budget = None if views is None else int(views)
+        with isolated(model.device):
+            self.state = model.new_state(int(batch or 1), float(fade), self._budget)
+        self._scenes = np.arange(batch) if batch else np.array(0)
 
     @property
     def batch(self) -> int | None:
-        return len(self._worlds) if self._worlds.ndim else None
+        return len(self._scenes) if self._scenes.ndim else None
 
     def __getitem__(self, scenes: Any) -> "Memory":
         """Some scenes of a batch, by number, slice or mask. It shares their cells with this one."""
         if self.batch is None:
             raise TypeError("only a batched memory has scenes to pick from")
         part = copy.copy(self)
-        part._worlds = np.asarray(self._worlds[scenes if type(scenes) is slice else host(scenes)])
-        if part._worlds.ndim > 1 or not 0 < part._worlds.size == len(np.unique(part._worlds)):
+        part._scenes = np.asarray(self._scenes[scenes if type(scenes) is slice else host(scenes)])
+        if part._scenes.ndim > 1 or not 0 < part._scenes.size == len(np.unique(part._scenes)):
             raise ValueError("pick at least one scene, and each of them once")
         return part
 
-    @torch.no_grad()
-    def write(self, images: Array, poses: Any) -> Any:
-        """Add views. Returns the fall in entropy, in nats: a float, or one for each scene."""
-        matrices, worlds, shape = self.flatten(poses)
-        pixels = self._pixels(images, shape)
-        gain = self.add(lambda views: to_signed(pixels[views], self.model.device), matrices, worlds)
-        return like(images, self.model.tensor(gain)) if self.batch else float(gain)
+    def write(
+        self, images: Array, poses: Any, intrinsics: Any = None, depth: Any = None, mask: Any = None
+    ) -> Any:
+        """Add views. Returns the fall in entropy, in nats: a float, or one for each scene.
 
-    def add(
-        self, images_of: Callable[[slice], Images], poses: Poses, worlds: Int[np.ndarray, " view"]
-    ) -> np.ndarray:
-        """`write` for checked and flattened input, which keeps gradients when they are on."""
-        before = self.tiles.entropy()
-        # Fading depends on the order, so each scene then takes its views one at a time.
-        turns = len(worlds) // self._worlds.size if self.tiles.fade else 1
-        for turn in range(turns):
-            for start in range(turn, len(worlds), turns * _CHUNK):
-                views = slice(start, start + turns * _CHUNK, turns)
-                self.model.write(self.tiles, images_of(views), poses[views], worlds[views])
-        return (before - self.tiles.entropy())[self._worlds]
+        `intrinsics` are fx, fy, cx, cy or a 3x3 matrix. `depth` runs along the optical axis, with
+        0 for unknown. `mask` is true where the image shows the scene, and false on overlays.
+        """
+        with self.using() as inputs:
+            gain = self.add(inputs.frames(host(images), poses, intrinsics, depth, mask))
+            return like(images, self.model.tensor(gain)) if self.batch else float(gain)
 
-    @torch.no_grad()
-    def render(self, poses: Array, generator: torch.Generator | None = None) -> Array:
+    def render(
+        self,
+        poses: Array,
+        generator: torch.Generator | None = None,
+        intrinsics: Any = None,
+        size: tuple[int, int] | None = None,
+    ) -> Array:
         """The images seen from `poses`. With ConvDRAW each is a new sample from the prior."""
-        matrices, worlds, shape = self.flatten(poses)
-        images = self._render(matrices, worlds, generator)
-        return like(poses, images.view(*shape, *images.shape[1:]))
+        with self.using() as inputs:
+            cameras, shape = inputs.cameras(poses, intrinsics, size)
+            (images,) = self._in_chunks(
+                cameras, shape, lambda part: [self.model.render(self.state, part, generator)]
+            )
+            return like(poses, images)
 
-    @torch.no_grad()
-    def look(self, poses: Array) -> Sight:
+    def look(
+        self, poses: Array, intrinsics: Any = None, size: tuple[int, int] | None = None
+    ) -> Sight:
         """The images seen from `poses`, with each pixel's depth and confidence."""
-        model, (matrices, worlds, shape) = self._mapper(), self.flatten(poses)
-        extras = torch.empty(2, len(worlds), *model.config.image_size, device=model.device)
-        images = self._render(matrices, worlds, None, extras)
-        parts = (part.reshape(*shape, *part.shape[1:]) for part in (images, *extras))
-        return Sight(*(like(poses, part) for part in parts))
+        with self.using() as inputs:
+            model, (cameras, shape) = self._mapper(), inputs.cameras(poses, intrinsics, size)
+            parts = self._in_chunks(cameras, shape, lambda part: model.look(self.state, part))
+            return Sight(*(like(poses, part) for part in parts))
 
     def sample(self, poses: Array, count: int, seed: int | None = None) -> Array:
         """`count` draws of each view, along a new first axis. Needs the ConvDRAW decoder."""
@@ -120,56 +116,68 @@ class Memory:
         draws = [torch.as_tensor(self.render(poses, generator)) for _ in range(count)]
         return like(poses, torch.stack(draws))
 
-    @torch.no_grad()
     def read(self, poses: Array) -> Array:
         """Fixed-size float32 features around each pose, (..., rows, columns, channels)."""
-        return like(poses, self.code(poses))
-
-    def code(self, poses: Any) -> Float[Tensor, "*batch row column channel"]:
-        """`read` as a tensor, which keeps gradients when they are on."""
-        matrices, worlds, shape = self.flatten(poses)
-        if not len(worlds):
-            raise ValueError("there are no poses to read at")
-        parts = _chunks(len(worlds))
-        code = torch.cat(
-            [self.model.read(self.tiles, matrices[part], worlds[part]) for part in parts]
-        )
-        return code.reshape(*shape, *code.shape[1:])
+        with self.using() as inputs:
+            return like(poses, self.code(*inputs.cameras(poses)))
 
     def occupancy(self, points: Array) -> Array:
-        """The probability of an obstacle at eye height, for ground points (..., 2).
+        """The probability of an obstacle, at ground points (..., 2) or points in space (..., 3).
 
-        Near what was seen it is the model's guess, and far from it 0.5.
+        Far from all that was seen it is 0.5.
         """
         return self._ask(points)[0]
 
     def seen(self, points: Array) -> Array:
-        """Whether views have covered each of the ground points (..., 2)."""
+        """Whether views have covered each point, on the ground (..., 2) or in space (..., 3)."""
         return self._ask(points)[1]
 
-    @torch.no_grad()
-    def floor_plan(self) -> maps.FloorPlan:
-        """Occupancy on a grid over all that was seen, with NaN where nothing was."""
-        return maps.floor_plan(maps.ground(self._mapper(), self.tiles, self._only_world()))
+    def floor_plan(self, height: float | None = None) -> FloorPlan:
+        """Occupancy on a grid over all that was seen, with NaN where nothing was.
 
-    @torch.no_grad()
-    def locate(self, images: Array, odometry: Any = None, count: int = 5) -> Array:
-        """Where an image was taken: up to `count` poses as x, y and yaw, best first.
+        It is of the storey where a camera stands at `height`; by default, the last one written.
+        """
+        if height is not None and not abs(height) <= geometry.MAX_DISTANCE:
+            raise ValueError(f"height must be a finite number, not {height}")
+        with self.using():
+            return self._map().floor_plan(height)
+
+    def surface(self) -> tuple[Float[np.ndarray, "point 3"], UInt8[np.ndarray, "point 3"]]:
+        """Points on the surfaces that were seen, and their colours."""
+        with self.using():
+            points, colours = self._map().surface()
+            return points @ self.model.upright[:3, :3], colours
+
+    def locate(
+        self,
+        images: Array,
+        odometry: Any = None,
+        count: int = 5,
+        full: bool = False,
+        intrinsics: Any = None,
+        mask: Any = None,
+    ) -> Array:
+        """Where an image was taken: up to `count` poses, best first, as x, y and yaw, or with
+        `full` as 4x4 matrices.
 
         For a walk, give its images and their poses in any frame; the answers are for the last.
         """
-        model, world = self._mapper(), self._only_world()
-        if odometry is None and np.ndim(images) == 4:
-            raise ValueError("several images need their odometry: a pose for each, in any frame")
-        poses, _, shape = self.flatten(np.zeros(3) if odometry is None else odometry)
-        if not (0 < len(poses) <= locate.MAX_FRAMES and 0 < count <= locate.MAX_ANSWERS):
-            raise ValueError(
-                f"locate takes 1 to {locate.MAX_FRAMES} images, "
-                f"and a count up to {locate.MAX_ANSWERS}"
-            )
-        signed = to_signed(self._pixels(images, shape), model.device)
-        found = locate.locate(model, self.tiles, world, signed, poses, count)
-        return like(images, torch.from_numpy(found))
+        with self.using() as inputs:
+            scene_map = self._map()
+            if odometry is None and np.ndim(images) == 4:
+                raise ValueError(
+                    "several images need their odometry: a pose for each, in any frame"
+                )
+            frames = inputs.walk(host(images), odometry, intrinsics, mask)
+            if not (0 < len(frames) <= MAX_LOCATED and is_whole(count, 1, MAX_ANSWERS)):
+                raise ValueError(
+                    f"locate takes 1 to {MAX_LOCATED} images, and a count up to {MAX_ANSWERS}"
+                )
+            found = scene_map.locate(frames, count)
+            if full:
+                return like(images, torch.from_numpy(self.model.upright.T @ found))
+            ground = geometry.matrix_to_ground(scene_map.upright @ found)
+            return like(images, torch.from_numpy(ground))
 
     def route(self, start: Any, goal: Any, clearance: float | None = None) -> np.ndarray:
         """Corners (points, 2) of a short way from `start` to `goal`, each x and y or a pose.
@@ -177,154 +185,177 @@ class Memory:
         It keeps `clearance` from obstacles where it can, by default 1.2 cells, and crosses unseen
         ground only to save a long way round. If there is no way, it raises ValueError.
         """
-        ends = [host(end) for end in (start, goal)]
-        first, last = (ground_points(end[:2] if end.shape == (3,) else end) for end in ends)
-        if first.shape != (2,) or last.shape != (2,) or not 0 <= (clearance or 0) < np.inf:
-            raise ValueError("expected one start, one goal, and a clearance of 0 or more")
-        plan = self.floor_plan()
+        (first, height), (last, _) = (
+            routes.as_end(host(end), self.upright) for end in (start, goal)
+        )
+        if not 0 <= (clearance or 0) < np.inf:
+            raise ValueError(f"expected a clearance of 0 or more, not {clearance}")
+        plan = self.floor_plan(height)
         return routes.route(
             plan, first, last, 1.2 * plan.spacing if clearance is None else clearance
         )
 
     def merge(self, other: "Memory") -> None:
         """Add all that `other` remembers. Both must have their poses in the same frame."""
-        same = other.model is self.model or other.model.digest() == self.model.digest()
+        same = other.model is self.model or other.model.identity() == self.model.identity()
         if not same or other.batch != self.batch:
             raise ValueError("only memories of the same weights and the same batch can be merged")
-        for world, (coordinates, slots) in zip(
-            self._worlds.ravel().tolist(), other._contents(), strict=True
-        ):
-            if self.model.keeps_views:  # The other's go after those here.
-                coordinates = coordinates + np.array([self.tiles.count(world), 0])
-            values = other.tiles.take(slots).to(self.model.device)
-            self.tiles.add(np.full(len(slots), world), coordinates, values)
+        first, second = sorted((self, other), key=lambda memory: id(memory.state))
+        with first.using(), second.using():
+            source = other.state
+            if source is self.state:  # Or a scene could be read after it was added to.
+                source = copy.copy(source)
+                vars(source).update(
+                    copy.deepcopy(source.__getstate__(), {id(self.model): self.model})
+                )
+            for scene, theirs in zip(self._numbers(), other._numbers(), strict=True):
+                self.state.merge(scene, source, theirs)
 
     def entropy(self) -> Any:
         """In nats, relative to an empty memory, so 0 or less: a float, or a tensor for a batch."""
-        entropy = self.tiles.entropy()[self._worlds]
+        with self.using():
+            entropy = self.state.tiles.entropy()[self._scenes]
         return torch.from_numpy(entropy) if self.batch else float(entropy)
 
     @property
     def keys(self) -> Any:
         """Each cell's place, float64 (cells, 3); None in the GQN models. A list for a batch."""
-        places = [self.model.keys(coordinates) for coordinates, _ in self._contents()]
-        back = self.model.upright[:3, :3]
-        keys = [
-            None if each is None else torch.tensor(each @ back).flatten(0, 1) for each in places
-        ]
-        return keys if self.batch else keys[0]
+        model, back = self.model, self.model.upright[:3, :3]
+        if not isinstance(model, Spatial):
+            return self._each(lambda scene: None)
+        return self._each(
+            lambda scene: torch.tensor(model.keys(self.state, scene) @ back).view(-1, 3)
+        )
 
     @property
     def values(self) -> Any:
         """A copy of each cell's sums, (cells, channels), in the order of `keys`."""
-        values = [self.tiles.take(slots).flatten(0, 1) for _, slots in self._contents()]
-        return values if self.batch else values[0]
+        tiles = self.state.tiles
+        return self._each(lambda scene: tiles.take(tiles.contents(scene)[1]).flatten(0, 1), True)
+
+    @property
+    def views(self) -> Any:
+        """A copy of the views that it keeps whole, as `Frames`, or None. A list for a batch."""
+        back = self.model.upright.T
+        return self._each(lambda scene: (kept := self.state.kept(scene)) and kept.moved(back))
+
+    @property
+    def upright(self) -> geometry.Poses:
+        """The turn from the poses' frame to the one with z up, in which ground points lie."""
+        if not isinstance(self.model, Mapping):
+            return self.model.upright
+        with self.using():
+            return self._map().upright @ self.model.upright
+
+    @property
+    def spacing(self) -> float:
+        """The distance between neighbouring cells."""
+        with self.using():
+            return self._map().spacing
 
     def reset(self, mask: Any = None) -> None:
         """Forget everything, or only the scenes where the boolean `mask` is true."""
-        shape = self._worlds.shape
+        shape = self._scenes.shape
         mask = np.ones(shape, bool) if mask is None else host(mask)
         if mask.dtype != bool or mask.shape != shape:
             raise ValueError(
                 f"expected a boolean mask of shape {shape}, got {mask.dtype} {mask.shape}"
             )
-        for world in self._worlds[mask].tolist():
-            self.tiles.clear(world)
+        with self.using(gradients=True):
+            for scene in self._scenes[mask].tolist():
+                self.state.clear(scene)
 
     def detach(self) -> None:
         """Cut earlier writes out of the gradient's graph, and keep what they stored."""
-        self.tiles.values = self.tiles.values.detach()
-        self.tiles.cache.clear()
+        with self.using():
+            self.state.tiles.values = self.state.tiles.values.detach()
 
     def save(self, path: files.PathLike) -> None:
-        coordinates, slots = zip(*self._contents(), strict=True)
-        tensors = {
-            "counts": torch.tensor([len(each) for each in slots]),
-            "tiles": torch.from_numpy(np.concatenate(coordinates)),
-            "values": self.tiles.take(np.concatenate(slots)),
-        }
-        model = self.model.digest()
-        tensor_files.write(
-            path, "memory", tensors, model=model, batch=self.batch, fade=self.tiles.fade
-        )
+        settings = {"batch": self.batch, "fade": self.state.tiles.fade, "views": self._budget}
+        with self.using():
+            storage.save(path, self.model, self.state, self._numbers(), **settings)
 
     @classmethod
-    def load(cls, model: "SceneModel", path: files.PathLike) -> "Memory":
-        tensors, header = tensor_files.read(path, "memory")
-        if header["model"] != model.digest():
-            raise ValueError(f"{path}: this memory was written by a model with other weights")
-        memory = cls(model, header["batch"], header.get("fade", 0.0))
-        if tensors["counts"].abs().sum() != len(tensors["values"]):
-            raise ValueError(f"{path}: damaged (its counts of tiles do not add up)")
-        worlds = np.repeat(np.arange(memory.tiles.worlds), tensors["counts"].numpy())
-        memory.tiles.add(worlds, tensors["tiles"].numpy(), tensors["values"].to(model.device))
-        return memory
+    def load(cls, model: Remembering, path: files.PathLike) -> "Memory":
+        with isolated(model.device):
+            tensors, header = tensor_files.read(path, "memory")
+            if not model.is_identified_by(header["model"]):
+                raise ValueError(
+                    f"{path}: this memory was written by a model with other weights or geometry"
+                )
+            try:
+                memory = cls(model, header["batch"], header["fade"], header["views"])
+                memory.state.unpack(tensors)
+            except (ValueError, KeyError, IndexError, RuntimeError) as error:
+                raise ValueError(f"{path}: damaged ({error})") from error
+            return memory
 
-    def flatten(self, poses: Any) -> tuple[Poses, Int[np.ndarray, " view"], tuple[int, ...]]:
-        """A checked list of matrices, the world of each, and the leading shape they came in."""
-        poses = host(poses)
-        matrices = as_poses(poses, self.model.eye_height.item())
-        if poses.shape[-1] == 4:
-            matrices = self.model.upright @ matrices
-        shape = matrices.shape[:-2]
-        matrices = matrices.reshape(-1, 4, 4)
-        if self.batch and shape[:1] != (self.batch,):
-            raise ValueError(
-                f"this memory holds {self.batch} scenes, so the first axis of poses must have "
-                f"that length; got shape {tuple(np.shape(poses))}"
-            )
-        self.model.check_poses(matrices)
-        return matrices, np.repeat(self._worlds, len(matrices) // self._worlds.size), shape
+    @contextmanager
+    def using(self, gradients: bool = False) -> Iterator[Inputs]:
+        """Sole use of the state, whatever torch's global settings, and a checker of input."""
+        with self.state.lock, isolated(self.model.device, gradients):
+            yield Inputs(self.model, self.state, self._scenes)
 
-    def _render(
-        self, poses: Poses, worlds: np.ndarray, generator: Any, extras: Tensor | None = None
-    ) -> Tensor:
-        model = self.model
-        images = torch.empty(
-            len(poses), *model.config.image_shape, dtype=torch.uint8, device=model.device
-        )
-        # Neighbours go together, because they share the model's work.
-        order = np.lexsort((*model.config.lattice.tile_of(poses[:, :3, 3]).T, worlds))
-        for views in (order[part] for part in _chunks(len(poses))):
-            asked = self.tiles, poses[views], worlds[views]
-            decoded, condition = model(*asked, None, generator)
-            images[views] = to_uint8(decoded.images)
-            if extras is not None:
-                extras[:, views] = self._mapper().geometry(*asked, condition)
-        return images
+    def add(self, frames: Frames) -> np.ndarray:
+        """`write` for checked frames, within `using`."""
+        tiles = self.state.tiles
+        before = tiles.entropy()
+        # Fading depends on the order, so each scene then takes its views one at a time.
+        turns = len(frames) // self._scenes.size if tiles.fade else 1
+        for turn in range(turns):
+            for start in range(turn, len(frames), turns * _CHUNK):
+                self.model.observe(self.state, frames[start : start + turns * _CHUNK : turns])
+        return (before - tiles.entropy())[self._scenes]
 
-    @torch.no_grad()
+    def code(self, cameras: Cameras, shape: tuple[int, ...]) -> Float[Tensor, "*batch a b channel"]:
+        """`read` for checked cameras, within `using`."""
+        if not len(cameras):
+            raise ValueError("there are no poses to read at")
+        starts = range(0, len(cameras), _CHUNK)
+        code = torch.cat([self.model.code(self.state, cameras[i : i + _CHUNK]) for i in starts])
+        return code.reshape(*shape, *code.shape[1:])
+
+    def _in_chunks(self, cameras: Cameras, shape: tuple[int, ...], draw: Any) -> list[Tensor]:
+        if len(cameras) <= _CHUNK:
+            results = list(draw(cameras if len(cameras) else cameras.stand_in()))
+        else:
+            # Neighbours go together, because they share the model's work.
+            tiles = self.model.config.lattice.tile_of(cameras.poses[:, :3, 3])
+            order, results = np.lexsort((*tiles.T, cameras.scenes)), []
+            for start in range(0, len(order), _CHUNK):
+                parts = draw(cameras[views := order[start : start + _CHUNK]])
+                results = results or [part.new_empty(len(order), *part.shape[1:]) for part in parts]
+                for result, part in zip(results, parts, strict=True):
+                    if part.shape[1:] != result.shape[1:]:
+                        raise ValueError("these scenes have images of several sizes; give a size")
+                    result[views] = part
+        return [each[: len(cameras)].reshape(*shape, *each.shape[1:]) for each in results]
+
     def _ask(self, points: Any) -> list[Any]:
-        places = ground_points(host(points))
-        answers = maps.occupancy(
-            self._mapper(), self.tiles, self._only_world(), places.reshape(-1, 2)
-        )
+        places = as_points(host(points))
+        if places.shape[-1] == 3:
+            places = places @ self.model.upright[:3, :3].T
+        with self.using():
+            answers = self._map().occupancy(places.reshape(-1, places.shape[-1]))
         return [like(points, torch.from_numpy(each).view(places.shape[:-1])) for each in answers]
 
-    def _pixels(self, images: Any, shape: tuple[int, ...]) -> np.ndarray:
-        pixels, size = host(images), self.model.config.image_shape
-        if pixels.dtype != np.uint8 or pixels.shape != (*shape, *size):
+    def _mapper(self) -> Mapping:
+        if not isinstance(self.model, Mapping):
             raise ValueError(
-                f"expected uint8 RGB images of shape {(*shape, *size)} for these poses, "
-                f"got {pixels.dtype} {pixels.shape}"
+                f"only smn and smn-any learn depth and a map, and this is {self.model.config.kind}"
             )
-        return pixels.reshape(-1, *size)
+        return self.model
 
-    def _mapper(self) -> "RaySmn":
-        if not self.model.maps:
-            raise ValueError(
-                f"only smn learns depth and a map, and this is {self.model.config.kind}"
-            )
-        return cast("RaySmn", self.model)
-
-    def _only_world(self) -> int:
+    def _map(self) -> SceneMap:
+        model = self._mapper()
         if self.batch:
             raise ValueError("ask one scene of a batched memory at a time, as in memory[0]")
-        return int(self._worlds)
+        return model.scene_map(self.state, int(self._scenes))
 
-    def _contents(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        return [self.tiles.contents(world) for world in self._worlds.ravel().tolist()]
+    def _numbers(self) -> list[int]:
+        return self._scenes.ravel().tolist()
 
-
-def _chunks(count: int) -> Iterator[slice]:
-    return (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
+    def _each(self, answer: Any, gradients: bool = False) -> Any:
+        with self.using(gradients):
+            answers = [answer(scene) for scene in self._numbers()]
+        return answers if self.batch else answers[0]

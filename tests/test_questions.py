@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 import torch
+from scenemem.queries.maps import FloorPlan
 
 from scenemem import geometry
-from scenemem.models.config import PRESETS
 from scenemem.models import weights
+from scenemem.models.config import PRESETS
 from scenemem.queries import routes
-from scenemem.queries.maps import FloorPlan
 from scenemem.sim import cameras, layouts, renderer, scenes
 from scenemem.sim.paths import ShortestPaths
 

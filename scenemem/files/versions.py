@@ -9,11 +9,22 @@ from scenemem.files.writing import PathLike
 Upgrade = Callable[[dict[str, Any], dict[str, Any]], None]
 """Changes a file's header and its arrays, in place, to those of the next version."""
 
+
+def _keep_model_as_it_was(header: dict[str, Any], arrays: dict[str, Any]) -> None:
+    if isinstance(config := header.get("config"), dict):
+        routing = config.get("routing", {}) | {"height_axis": "world"}
+        header["config"] = config | {"routing": routing}
+
+
+def _name_no_weights(header: dict[str, Any], arrays: dict[str, Any]) -> None:
+    header.update({"fade": 0.0, "weights": None, "views": None} | header)
+
+
 UPGRADES: dict[str, list[Upgrade]] = {
     "dataset": [],
-    "model": [],
+    "model": [_keep_model_as_it_was],
     "agent": [],
-    "memory": [],
+    "memory": [_name_no_weights],
     "run": [],
     "checkpoint": [],
     "replay": [],

@@ -39,6 +39,10 @@ class Cameras:
             live=None if self.live is None else self.live[index],
         )
 
+    def stand_in(self) -> "Cameras":
+        """One camera like these, whose render tells the shape of an empty result."""
+        return Cameras(np.eye(4)[None], np.zeros(1, np.int64), None, self.size)
+
 
 def as_poses(poses: Any, eye_height: float) -> geometry.Poses:
     """Checked matrices from (..., 3) as x, y and yaw, or from (..., 4, 4)."""
@@ -58,8 +62,13 @@ def as_poses(poses: Any, eye_height: float) -> geometry.Poses:
     return poses
 
 
-def as_intrinsics(intrinsics: Any, views: tuple[int, ...], size: tuple[int, int]) -> Intrinsics:
-    """Checked rows (view, 4), from four numbers or a 3x3 matrix: one for all views, or one each."""
+def as_intrinsics(
+    intrinsics: Any, views: tuple[int, ...], size: tuple[int, ...] | None
+) -> Intrinsics:
+    """Checked rows (view, 4), from four numbers or a 3x3 matrix: one for all views, or one each.
+
+    Without a size, only their form is checked.
+    """
     given = np.asarray(intrinsics)
     if given.dtype.kind in "fiu" and given.shape in ((3, 3), (*views, 3, 3)):
         if np.any(given[..., [0, 1, 2, 2, 2], [1, 0, 0, 1, 2]] != (0, 0, 0, 0, 1)):
@@ -71,6 +80,8 @@ def as_intrinsics(intrinsics: Any, views: tuple[int, ...], size: tuple[int, int]
             f"got {given.dtype} {given.shape}"
         )
     rows = np.broadcast_to(given, (*views, 4)).reshape(-1, 4).astype(np.float64)
+    if size is None:
+        return rows
     focal, centre = (rows / np.tile(size[::-1], 2)).reshape(-1, 2, 2).swapaxes(0, 1)
     fits = (focal > _FOCAL_RANGE[0]) & (focal < _FOCAL_RANGE[1]) & (centre > 0) & (centre < 1)
     if not fits.all():

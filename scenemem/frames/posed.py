@@ -94,7 +94,7 @@ class Frames:
             as_mask(self.mask, shape[:1], self.size)
 
 
-def as_depth(depth: Any, views: tuple[int, ...], size: tuple[int, int]) -> Depth:
+def as_depth(depth: Any, views: tuple[int, ...], size: tuple[int, ...]) -> Depth:
     """Checked float32 depth. NaN, which many sensors give for unknown, becomes 0."""
     given, shape = np.asarray(depth), (*views, *size)
     if given.shape not in (shape, (*shape, 1)):
@@ -109,7 +109,7 @@ def as_depth(depth: Any, views: tuple[int, ...], size: tuple[int, int]) -> Depth
     return np.fmax(given, 0, dtype=np.float32).reshape(-1, *size)
 
 
-def as_mask(mask: Any, views: tuple[int, ...], size: tuple[int, int]) -> Mask:
+def as_mask(mask: Any, views: tuple[int, ...], size: tuple[int, ...]) -> Mask:
     """A checked mask for each view, from one for all of them or one each."""
     given, shape = np.asarray(mask), (*views, *size)
     if given.dtype != bool or given.shape not in (size, shape):

@@ -19,9 +19,9 @@ def like(given: Any, result: Float[Tensor, "..."]) -> Any:
     return result if isinstance(given, Tensor) else result.cpu().numpy()
 
 
-def ground_points(points: np.ndarray) -> Float[np.ndarray, "*batch 2"]:
-    if points.dtype.kind not in "fiu" or points.shape[-1:] != (2,):
-        raise ValueError(f"expected points (..., 2) as x and y, got {points.dtype} {points.shape}")
+def as_points(points: np.ndarray) -> Float[np.ndarray, "*batch xy_or_xyz"]:
+    if points.dtype.kind not in "fiu" or points.shape[-1:] not in ((2,), (3,)):
+        raise ValueError(f"expected points (..., 2) or (..., 3), got {points.dtype} {points.shape}")
     if not np.all(np.abs(points) <= MAX_DISTANCE):
         raise ValueError(f"a point is NaN, or more than {MAX_DISTANCE:,.0f} units from the origin")
     return points.astype(np.float64)

@@ -13,6 +13,8 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
+from scenemem.kernels import kernel
+
 Volume = Float[Tensor, "a b c channel"]
 """A batch of images or volumes is one volume, stacked along its first axis."""
 
@@ -67,7 +69,7 @@ def _arguments(volume: Tensor, *others: Tensor) -> list[Any]:
 
 _ONE = np.float32(1)
 # Finite-only arithmetic stays off, so that a NaN cannot become a wild index.
-_kernel = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})
+_kernel = kernel(fastmath={"reassoc", "contract", "nsz"})
 
 
 @numba.njit

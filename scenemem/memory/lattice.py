@@ -71,6 +71,9 @@ class Lattice:
         corners[..., :2] = tiles * self.tile_size
         return corners
 
+    def cells_of(self, tiles: Int[np.ndarray, "tile 2"]) -> Float[np.ndarray, "tile cell 3"]:
+        return self.corner_of(tiles)[:, None] + self.offsets
+
     def check_heights(self, heights: Float[np.ndarray, " view"]) -> None:
         margin = self.top - self.floor + self.clearance
         outside = (heights < self.floor - margin) | (heights > self.top + margin)

@@ -35,6 +35,13 @@ class Field(NamedTuple):
     corner: Float[np.ndarray, "window 3"]
 
 
+class Surroundings(NamedTuple):
+    field: Field
+    summary: Float[Tensor, "window summary"]
+    """The mean features of the window's surfaces, level by level."""
+    sky: Float[Tensor, "window 3"]
+
+
 class Rays(NamedTuple):
     """What each pixel of a view sees."""
 
@@ -138,17 +145,19 @@ class RayController(nn.Module):
             amounts = _displacing(amounts, tiles.take_cells(slot, cell), seen[:, None], tiles.fade)
         tiles.add_to_cells(slot, cell, amounts)
 
-    def load(self, field: Field, poses: Poses, windows: Int[np.ndarray, " view"]) -> Rays:
+    def load(self, field: Field, poses: Poses | Tensor, windows: Int[np.ndarray, " view"]) -> Rays:
         """Composite the field along each pixel's ray."""
         lattice, width = self.lattice, field.cells.shape[1]
         scale = 1 / np.array([lattice.spacing, lattice.spacing, lattice.rise])
         half = lattice.spacing / 2
         first_cells = field.corner[windows] + np.array([half, half, lattice.floor])
-        starts = self._tensor((poses[:, :3, 3] - first_cells) * scale).T[..., None, None]
-        rotations = self._tensor(poses[:, :3, :3] * scale[:, None]).transpose(0, 1)
+        matrices, first, per_unit = map(torch.as_tensor, (poses, first_cells, scale))
+        starts = self._tensor((matrices[:, :3, 3] - first) * per_unit).T[..., None, None]
+        rotations = self._tensor(matrices[:, :3, :3] * per_unit[:, None]).transpose(0, 1)
         steps = (rotations[..., None] * self.camera.rays(self.pixels)).sum(2)
-        climb = steps[2].detach() * lattice.rise
-        distances, lengths = self._intervals(self._tensor(poses[:, 2, 3:]), climb)
+        # The focal length learns better without a say in where samples lie; poses need theirs.
+        climb = (steps[2] if matrices.requires_grad else steps[2].detach()) * lattice.rise
+        distances, lengths = self._intervals(self._tensor(matrices[:, 2, 3:]), climb)
         x, y, z = torch.addcmul(starts, steps[..., None], distances.view(*climb.shape, -1))
         # Windows are stacked along x, and a ray must not stray into the next.
         x = x.clamp(0, width - 1) + self._tensor(windows * width)[:, None, None]
@@ -208,5 +217,5 @@ class RayController(nn.Module):
         index = torch.from_numpy(views).to(offsets.device)
         return offsets.index_select(1, index) + self._tensor(corners)[..., None]
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
+    def _tensor(self, array: np.ndarray | Tensor) -> Tensor:
         return to_float32(array, self.pixels.device)

@@ -8,6 +8,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from scenemem.memory.camera import pixel_centres
+from scenemem.memory.heads import LinearHead
 from scenemem.memory.routing_config import RoutingConfig
 
 
@@ -15,7 +16,7 @@ class Perceptron(nn.Module):
     def __init__(self, *widths: int) -> None:
         super().__init__()
         self.hidden = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(widths[:-1]))
-        self.head = nn.Linear(widths[-2], widths[-1])
+        self.head = LinearHead(widths[-2], widths[-1])
         # torch's default start is so small that the layers act as one linear map for a long time.
         for layer in self.hidden:
             nn.init.kaiming_normal_(layer.weight)  # type: ignore[arg-type]

@@ -1,6 +1,7 @@
 """Sizes of the routing attention, apart from its code so that `--help` needs no torch."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from scenemem.config import require_within
 
@@ -24,6 +25,9 @@ class RoutingConfig:
     """SMN: the nearest cells are taken about a point this far ahead, at a spacing of 0.25."""
     height_scale: float = 3.0
     """SMN: factor on heights going into the key network."""
+    height_axis: Literal["camera", "world"] = "camera"
+    """SMN: whose vertical `height_scale` stretches. world suits only level cameras; weights of
+    format version 1 have it."""
     pose_width: int = 128
     """STR-GQN: width of the network that places its cells."""
 

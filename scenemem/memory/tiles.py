@@ -19,12 +19,14 @@ Index = Int[np.ndarray | Tensor, "*batch"]
 Evidence = Callable[[Float[Tensor, "tile cell channel"]], Float[Tensor, "tile cell *logit"]]
 
 
-def to_float32(array: np.ndarray, device: torch.device) -> Tensor:
+def to_float32(array: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    if isinstance(array, Tensor):
+        return array.to(device, torch.float32)
     return torch.from_numpy(array.astype(np.float32, order="C")).to(device)
 
 
 class Tiles:
-    """A sparse map from (world, tile x, tile y) to a block of cells.
+    """A sparse map from a world and a tile's `axes` coordinates to a block of cells.
 
     Values live on the model's device and carry gradients when what is added does. The index
     lives on the host. `evidence` picks the logits that entropy is measured on.
@@ -38,14 +40,15 @@ class Tiles:
         evidence: Evidence,
         device: torch.device,
         fade: float = 0.0,
+        axes: int = 2,
     ) -> None:
         self.values = torch.zeros(1, cells, channels, device=device)
         self.fade = fade
         """The share of a cell's contents that a model replaces when a view sees it in full."""
         self.cache: dict[Any, Any] = {}
         """For what a model derives from the values; emptied whenever they change."""
-        self._evidence = evidence
-        self._slots: list[dict[tuple[int, int], int]] = [{} for _ in range(worlds)]
+        self._evidence, self._axes = evidence, axes
+        self._slots: list[dict[tuple[int, ...], int]] = [{} for _ in range(worlds)]
         self._unused: list[int] = []
         self._owner = np.zeros(1, np.int64)
         self._slot_entropy = np.zeros(1)
@@ -57,27 +60,29 @@ class Tiles:
         return len(self._slots)
 
     def find(
-        self, worlds: Int[np.ndarray, "*batch"], coordinates: Int[np.ndarray, "*batch 2"]
+        self, worlds: Int[np.ndarray, "*batch"], coordinates: Int[np.ndarray, "*batch axis"]
     ) -> Int[np.ndarray, "*batch"]:
         """Each tile's slot in `values`, or `EMPTY`."""
         shape = coordinates.shape[:-1]
         owners = np.broadcast_to(worlds, shape).ravel().tolist()
-        places = zip(owners, *coordinates.reshape(-1, 2).T.tolist(), strict=True)
-        slots = [self._slots[world].get((x, y), EMPTY) for world, x, y in places]
+        places = zip(*coordinates.reshape(-1, self._axes).T.tolist(), strict=True)
+        slots = [
+            self._slots[world].get(at, EMPTY) for world, at in zip(owners, places, strict=True)
+        ]
         return np.array(slots, np.int64).reshape(shape)
 
     def touch(
-        self, worlds: Int[np.ndarray, " tile"], coordinates: Int[np.ndarray, "tile 2"]
+        self, worlds: Int[np.ndarray, " tile"], coordinates: Int[np.ndarray, "tile axis"]
     ) -> Int[np.ndarray, " tile"]:
         """The slots of tiles that are about to be added to; missing tiles are made, all zero."""
         slots = self.find(worlds, coordinates)
         missing = np.flatnonzero(slots == EMPTY)
         # Frames overlap, so one new tile is often asked for many times.
-        new = np.column_stack([worlds, coordinates])[missing].tolist()
-        self._reserve(len(set(map(tuple, new))))
-        for index, (world, x, y) in zip(missing.tolist(), new, strict=True):
-            slot = self._slots[world].get((x, y)) or self._unused.pop()
-            slots[index] = self._slots[world][x, y] = slot
+        new = list(map(tuple, np.column_stack([worlds, coordinates])[missing].tolist()))
+        self._reserve(len(set(new)))
+        for index, row in zip(missing.tolist(), new, strict=True):
+            known = self._slots[row[0]]
+            slots[index] = known[row[1:]] = known.get(row[1:]) or self._unused.pop()
         self._owner[slots] = worlds
         self.cache.clear()
         self._stale.update(slots.tolist())
@@ -94,7 +99,7 @@ class Tiles:
     def add(
         self,
         worlds: Int[np.ndarray, " tile"],
-        coordinates: Int[np.ndarray, "tile 2"],
+        coordinates: Int[np.ndarray, "tile axis"],
         amounts: Float[Tensor, "tile cell channel"],
     ) -> None:
         """Add to whole tiles."""
@@ -112,11 +117,11 @@ class Tiles:
     def count(self, world: int) -> int:
         return len(self._slots[world])
 
-    def contents(self, world: int) -> tuple[Int[np.ndarray, "tile 2"], Int[np.ndarray, " tile"]]:
+    def contents(self, world: int) -> tuple[Int[np.ndarray, "tile axis"], Int[np.ndarray, " tile"]]:
         """The coordinates and slots of a world's tiles, in an order that ignores history."""
         places = sorted(self._slots[world])
         slots = [self._slots[world][place] for place in places]
-        return np.array(places, np.int64).reshape(-1, 2), np.array(slots, np.int64)
+        return np.array(places, np.int64).reshape(-1, self._axes), np.array(slots, np.int64)
 
     def clear(self, world: int) -> None:
         slots = list(self._slots[world].values())

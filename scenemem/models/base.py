@@ -1,7 +1,6 @@
-"""What all scene models share: write views to tiles, load a condition for a pose, decode it."""
+"""Models that write views to tiles, load a condition for a pose, and decode it."""
 
-from abc import ABC, abstractmethod
-from typing import ClassVar
+from abc import abstractmethod
 
 import numpy as np
 import torch
@@ -9,36 +8,28 @@ import torch.nn.functional as F
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from scenemem import files, geometry
-from scenemem.files import tensor_files
-from scenemem.frames import Frames
+from scenemem.frames import Cameras, Frames
 from scenemem.geometry import Poses
-from scenemem.memory.tiles import Tiles, to_float32
+from scenemem.memory.protocols import Code, Spatial
+from scenemem.memory.state import State
+from scenemem.memory.tiles import Tiles
 from scenemem.models.config import ModelConfig
 from scenemem.models.convdraw import ConvDraw
-from scenemem.models.decoder import Condition, Decoded, DirectDecoder
-from scenemem.models.pixels import Images
-from scenemem.remember import Memory
+from scenemem.models.decoder import Condition, DirectDecoder
+from scenemem.models.model import MemoryModel, Prediction
+from scenemem.models.pixels import Images, to_signed
 
 Worlds = Int[np.ndarray, " view"]
 """Which of a batch of memories each view belongs to."""
-Code = Float[Tensor, "view row column channel"]
 
 
-class SceneModel(nn.Module, ABC):
-    """A model holds weights only. What it remembers of scenes is in `Tiles`, or a `Memory`."""
+class SceneModel(MemoryModel):
+    """It learns one camera and one image size, from images and poses alone.
 
-    expands: ClassVar[bool] = False
-    """Whether it has cells in the world, and so works wherever the scene lies."""
-    sketches: ClassVar[bool] = True
-    """Whether colours pass from the encoder to the decoder's input, where training checks them."""
-    keeps_views: ClassVar[bool] = False
-    """Whether each view has a tile to itself, in place of adding to cells that views share."""
-    maps: ClassVar[bool] = False
-    """Whether it is a `RaySmn`, whose density gives depth and floor plans."""
+    `load` gets its poses as a float64 tensor when gradients should reach them.
+    """
 
     encoder: nn.Module
-    eye_height: Tensor
     centre: Tensor
     spread: Tensor
     mean_image: Tensor
@@ -51,60 +42,16 @@ class SceneModel(nn.Module, ABC):
         summary_channels: int = 0,
         layered: bool = False,
     ) -> None:
-        super().__init__()
-        self.config, self.tile_cells = config, tile_cells
-        self.upright = geometry.upright(config.up)
-        """From users' frame to the model's, which has z up."""
+        super().__init__(config)
+        self.tile_cells = tile_cells
         self.decoder: nn.Module = (
             ConvDraw(config.convdraw, condition_channels, summary_channels)
             if config.decoder == "convdraw"
             else DirectDecoder(config, condition_channels, summary_channels, layered)
         )
-        self.register_buffer("eye_height", torch.tensor(0.5))
         self.register_buffer("centre", torch.zeros(3))
         self.register_buffer("spread", torch.tensor(1.0))
         self.register_buffer("mean_image", torch.zeros(*config.image_size, 3, dtype=torch.uint8))
-
-    def new_memory(self, batch: int | None = None, fade: float = 0.0) -> Memory:
-        """An empty memory of one scene, or of `batch` separate ones. See `Memory` for `fade`."""
-        return Memory(self, batch, fade)
-
-    def load_memory(self, path: files.PathLike) -> Memory:
-        """A memory that `Memory.save` stored, which these same weights must have written."""
-        return Memory.load(self, path)
-
-    @property
-    def device(self) -> torch.device:
-        return self.eye_height.device
-
-    def digest(self) -> str:
-        """A fingerprint of the weights, which ties memories and agents to them."""
-        return tensor_files.digest(self.state_dict())
-
-    def new_tiles(self, worlds: int, fade: float = 0.0) -> Tiles:
-        channels = self.config.channels
-        return Tiles(worlds, self.tile_cells, channels, self.evidence, self.device, fade)
-
-    def calibrate(self, sample: Frames) -> None:
-        """Note what the training data is like: where its cameras stand, and its mean image."""
-        self.check_poses(sample.poses)
-        positions = sample.poses[:, :3, 3]
-        self.eye_height.fill_(float(np.median(positions[:, 2])))
-        self.centre.copy_(torch.from_numpy(positions.mean(0)))
-        self.spread.fill_(float(positions.std(0).max()) or 1.0)
-        self.mean_image.copy_(torch.from_numpy(sample.images.mean(0).round()))
-
-    def forward(
-        self,
-        tiles: Tiles,
-        poses: Poses,
-        worlds: Worlds,
-        target: Images | None = None,
-        generator: torch.Generator | None = None,
-    ) -> tuple[Decoded, Condition]:
-        """Render. Only ConvDRAW looks at `target`, to reconstruct it instead of sampling."""
-        condition = self.load(tiles, poses, worlds)
-        return self.decoder(condition, target, generator), condition
 
     @abstractmethod
     def write(self, tiles: Tiles, images: Images, poses: Poses, worlds: Worlds) -> None: ...
@@ -116,34 +63,108 @@ class SceneModel(nn.Module, ABC):
         """Fixed-size features for an agent: by default, the decoder's input at half resolution."""
         return F.avg_pool2d(self.load(tiles, poses, worlds).features, 2).permute(0, 2, 3, 1)
 
-    def keys(self, tiles: Int[np.ndarray, "tile 2"]) -> Float[np.ndarray, "tile cell 3"] | None:
-        """Where the cells of these tiles lie, if they have places."""
-        return None
-
     def evidence(self, values: Float[Tensor, "tile cell channel"]) -> Tensor:
         """The logits whose entropy is the memory's."""
         return values
 
-    def tie_gradients(self) -> None:
-        """Called before each optimiser step, by a model whose weights must stay symmetric."""
+    def sketch(self, condition: Condition) -> Float[Tensor, "view row column 3"] | None:
+        """Colours that pass from the encoder to the decoder's input, where training checks them."""
+        return condition.sketch()
 
-    def measures(self) -> dict[str, float]:
-        """Learned numbers worth logging."""
-        return {}
+    def new_tiles(self, worlds: int, fade: float = 0.0) -> Tiles:
+        channels = self.config.channels
+        return Tiles(worlds, self.tile_cells, channels, self.evidence, self.device, fade)
+
+    def new_state(self, scenes: int = 1, fade: float = 0.0, views: int | None = None) -> State:
+        return State(self.new_tiles(scenes, fade))
+
+    def observe(self, state: State, frames: Frames) -> None:
+        images = to_signed(frames.images, self.device)
+        self.write(state.tiles, images, frames.poses, frames.cameras.scenes)
+
+    def predict(
+        self, state: State, cameras: Cameras, generator: torch.Generator | None = None
+    ) -> Prediction:
+        poses = cameras.poses if cameras.live is None else cameras.live
+        return self.decode(self.load(state.tiles, poses, cameras.scenes), None, generator)
+
+    def reconstruct(
+        self, state: State, target: Frames, generator: torch.Generator | None = None
+    ) -> Prediction:
+        condition = self.load(state.tiles, target.poses, target.cameras.scenes)
+        return self.decode(condition, target, generator)
+
+    def decode(
+        self, condition: Condition, target: Frames | None, generator: torch.Generator | None
+    ) -> Prediction:
+        """Only ConvDRAW looks at `target`, to reconstruct it instead of sampling."""
+        if target is None:
+            return Prediction(*self.decoder(condition, None, generator))
+        decoded = self.decoder(condition, to_signed(target.images, self.device), generator)
+        return Prediction(*decoded, self.sketch(condition))
+
+    def code(self, state: State, cameras: Cameras) -> Code:
+        return self.read(state.tiles, cameras.poses, cameras.scenes)
+
+    def drawing_parts(self) -> list[nn.Module]:
+        """The modules that neither write cells nor read an agent's code."""
+        return [self.decoder]
+
+    def meaning(self) -> tuple[list[Tensor], list[float]]:
+        config, drawing = self.config, {id(self.mean_image)}
+        for part in self.drawing_parts():
+            drawing.update(map(id, part.state_dict(keep_vars=True).values()))
+        tensors = [t for t in self.state_dict(keep_vars=True).values() if id(t) not in drawing]
+        settings = [*config.image_size, config.channels, self.tile_cells, *self.upright[2, :3]]
+        if isinstance(self, Spatial):
+            lattice = config.lattice
+            settings += [lattice.spacing, lattice.levels, lattice.floor, lattice.top, lattice.reach]
+        return tensors, settings
+
+    def calibrate(self, sample: Frames) -> None:
+        """Note what the training data is like: where its cameras stand, and its mean image."""
+        self.check_poses(sample.poses)
+        positions = sample.poses[:, :3, 3]
+        self.eye_height.fill_(float(np.median(positions[:, 2])))
+        self.centre.copy_(torch.from_numpy(positions.mean(0)))
+        self.spread.fill_(float(positions.std(0).max()) or 1.0)
+        self.mean_image.copy_(torch.from_numpy(sample.images.mean(0).round()))
 
     def check_poses(self, poses: Poses) -> None:
-        if self.expands:
+        if isinstance(self, Spatial):
             self.config.lattice.check_heights(poses[:, 2, 3])
 
-    def pose_vectors(self, poses: Poses, centred: bool = True) -> Float[Tensor, "view 7"]:
-        """The position, and the sine and cosine of yaw and pitch, as GQN takes them."""
-        positions = poses[:, :3, 3] - (self.centre.cpu().numpy() if centred else 0)
-        yaw, rise = geometry.matrix_to_ground(poses)[:, 2], poses[:, 2, 2].clip(-1, 1)
-        angles = np.stack([np.sin(yaw), np.cos(yaw), rise, np.sqrt(1 - rise**2)], 1)
-        return self.tensor(np.concatenate([positions / self.spread.item(), angles], 1))
+    def check_size(self, size: tuple[int, int]) -> None:
+        if tuple(size) != self.config.image_size:
+            raise ValueError(
+                f"this model takes images of shape {self.config.image_shape}, not {(*size, 3)}; "
+                "smn-any takes any shape"
+            )
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return to_float32(array, self.device)
+    def check_cameras(self, cameras: Cameras) -> None:
+        super().check_cameras(cameras)
+        self.check_poses(cameras.poses)
+        if cameras.intrinsics is not None:
+            raise ValueError(
+                f"{self.config.kind} has learned its camera and takes no intrinsics; smn-any does"
+            )
+
+    def check_frames(self, frames: Frames) -> None:
+        super().check_frames(frames)
+        if frames.depth is not None or frames.mask is not None:
+            raise ValueError(f"{self.config.kind} takes no depth and no mask; smn-any does")
+
+    def pose_vectors(self, poses: Poses | Tensor, centred: bool = True) -> Float[Tensor, "view 7"]:
+        """The position, and the sine and cosine of yaw and pitch, as GQN takes them."""
+        matrices = torch.as_tensor(poses)
+        positions = matrices[:, :3, 3] - (self.centre.cpu() if centred else 0)
+        rise, forward = matrices[:, 2, 2].clamp(-1, 1), matrices[:, :2, 2]
+        # The right axis still gives a heading when the camera looks straight up or down.
+        by_right = torch.stack([-matrices[:, 1, 0], matrices[:, 0, 0]], 1)
+        heading = torch.where(forward.norm(dim=1, keepdim=True) < 1e-3, by_right, forward)
+        level = (1 - rise**2).clamp(min=1e-18).sqrt()
+        angles = F.normalize(heading, dim=1).flip(1), rise[:, None], level[:, None]
+        return self.tensor(torch.cat([positions / self.spread.item(), *angles], 1))
 
 
 def only_tile(worlds: Worlds) -> Int[np.ndarray, "view 2"]:

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from scenemem.memory.heads import ConvHead
 from scenemem.models.config import PATCH, ConvDrawConfig
 from scenemem.models.decoder import Condition, Decoded
 from scenemem.models.pixels import Images
@@ -40,9 +41,9 @@ class ConvDraw(nn.Module):
         self.target = nn.Conv2d(3, _INPUT_WIDTH, PATCH, PATCH)
         self.inference = ConvGRU(2 * _INPUT_WIDTH + hidden, hidden, kernel)
         self.generation = ConvGRU(_INPUT_WIDTH + latent, hidden, kernel)
-        self.prior_head = zeroed(nn.Conv2d(hidden, 2 * latent, kernel, padding=kernel // 2))
-        self.posterior_head = zeroed(nn.Conv2d(hidden, 2 * latent, kernel, padding=kernel // 2))
-        self.canvas_head = nn.Conv2d(hidden, 3 * PATCH**2, 3, padding=1)
+        self.prior_head = zeroed(ConvHead(hidden, 2 * latent, kernel, padding=kernel // 2))
+        self.posterior_head = zeroed(ConvHead(hidden, 2 * latent, kernel, padding=kernel // 2))
+        self.canvas_head = ConvHead(hidden, 3 * PATCH**2, 3, padding=1)
 
     def forward(
         self,

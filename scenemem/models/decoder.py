@@ -6,6 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from scenemem.memory.heads import ConvHead
 from scenemem.models.config import PATCH, ModelConfig
 from scenemem.models.encoder import PixelEmbedding
 from scenemem.models.pixels import Images
@@ -51,7 +52,7 @@ class DirectDecoder(nn.Module):
         self.position = PixelEmbedding(config.map_size, width)
         self.summary = nn.Linear(summary, width, bias=False) if summary else None
         self.body = UNet(config.direct)
-        self.head = nn.Conv2d(width, (3 + layered) * PATCH**2, 1)
+        self.head = ConvHead(width, (3 + layered) * PATCH**2, 1)
         with torch.no_grad():
             # The pixels of a patch start out alike, rather than as a fixed speckle to unlearn.
             for parameter in self.head.parameters():

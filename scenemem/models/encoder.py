@@ -6,6 +6,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from scenemem.memory.camera import pixel_centres
+from scenemem.memory.heads import ConvHead
 from scenemem.models.config import PATCH, ModelConfig
 from scenemem.models.pixels import Images
 from scenemem.models.unet import UNet
@@ -33,7 +34,7 @@ class Encoder(nn.Module):
         self.stem = nn.Conv2d(3, width, PATCH, PATCH)
         self.position = PixelEmbedding(config.map_size, width)
         self.body = UNet(config.encoder)
-        self.head = nn.Conv2d(width, outputs - 3, 1)
+        self.head = ConvHead(width, outputs - 3, 1)
 
     def forward(self, images: Images) -> Float[Tensor, "view output row column"]:
         learned = self.head(self.body(self.stem(images) + self.position())).float()

@@ -6,6 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from scenemem.memory.heads import ConvHead, LinearHead
 from scenemem.memory.ray import FREE, HIT
 from scenemem.models.config import ModelConfig
 from scenemem.models.symmetry import Channels, symmetrise
@@ -22,8 +23,8 @@ class Fill(nn.Module):
         self.stem = nn.Conv2d(levels * config.channels, width, 2, 2)
         self.summary = nn.Linear(summary, width, bias=False)
         self.body = UNet(config.ray.fill)
-        self.head = zeroed(nn.Conv2d(width, 4 * levels * outputs, 1))
-        self.cell_head = nn.Linear(config.channels, outputs)
+        self.head = zeroed(ConvHead(width, 4 * levels * outputs, 1))
+        self.cell_head = LinearHead(config.channels, outputs)
         with torch.no_grad():
             for parameter, outputs_are, inputs_are in self._symmetric():
                 # An average of eight draws is smaller than one by the root of eight.

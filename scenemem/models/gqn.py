@@ -10,7 +10,10 @@ from torch import Tensor, nn
 
 from scenemem import geometry
 from scenemem.geometry import Poses
+from scenemem.memory.arrays import host
+from scenemem.memory.heads import ConvHead
 from scenemem.memory.routing import Perceptron
+from scenemem.memory.state import State
 from scenemem.memory.tiles import EMPTY, Tiles
 from scenemem.models.base import SceneModel, Worlds, only_tile, whole_memory
 from scenemem.models.config import ModelConfig
@@ -32,7 +35,7 @@ class Tower(nn.Module):
         self.stem = nn.Conv2d(config.channels, width, 1)
         self.pose = Perceptron(7, _POSE_WIDTH, _POSE_WIDTH, 2 * width)
         self.body = UNet(config.tower)
-        self.head = nn.Conv2d(width, config.channels, 1)
+        self.head = ConvHead(width, config.channels, 1)
 
     def forward(
         self, features: Float[Tensor, "view channel row column"], poses: Float[Tensor, "view 7"]
@@ -48,8 +51,6 @@ def _to_condition(sums: Maps) -> Float[Tensor, "view channel row column"]:
 
 
 class Gqn(SceneModel):
-    sketches = False
-
     def __init__(self, config: ModelConfig) -> None:
         rows, columns = config.map_size
         super().__init__(config, rows * columns, config.channels, _POSE_WIDTH)
@@ -70,6 +71,19 @@ class Gqn(SceneModel):
         )
         return Condition(_to_condition(sums) * (1 + scale[..., None, None]), summary)
 
+    def sketch(self, condition: Condition) -> None:
+        """No colour passes through the tower."""
+
+
+class _TileEach(State):
+    """Each view has a tile to itself, numbered in the order of writing."""
+
+    def merge(self, scene: int, other: State, theirs: int) -> None:
+        coordinates, slots = other.tiles.contents(theirs)
+        self._add_tiles(
+            scene, other.tiles, coordinates + np.array([self.tiles.count(scene), 0]), slots
+        )
+
 
 class NearestGqn(SceneModel):
     """Keeps every view's features, one tile each, and sums the nearest in the query's frame.
@@ -77,13 +91,16 @@ class NearestGqn(SceneModel):
     A tile's last two cells hold its pose, as float32 and the remainder that float32 drops.
     """
 
-    sketches, keeps_views = False, True
-
     def __init__(self, config: ModelConfig) -> None:
         rows, columns = config.map_size
         super().__init__(config, rows * columns + 2, config.channels)
         self.encoder = Encoder(config, config.channels)
         self.tower = Tower(config)
+
+    def new_state(self, scenes: int = 1, fade: float = 0.0, views: int | None = None) -> State:
+        if fade:
+            raise ValueError(f"{self.config.kind} keeps every view whole, so it cannot fade")
+        return _TileEach(self.new_tiles(scenes))
 
     def write(self, tiles: Tiles, images: Images, poses: Poses, worlds: Worlds) -> None:
         stored = Counter({world: tiles.count(world) for world in set(worlds.tolist())})
@@ -97,6 +114,7 @@ class NearestGqn(SceneModel):
         tiles.add(worlds, coordinates, torch.cat([features.float(), pose_cells], 1))
 
     def load(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Condition:
+        live, poses = torch.as_tensor(poses), host(poses)
         slots = np.full((len(poses), self.config.nearest), EMPTY)
         for world in set(worlds.tolist()):
             stored, asking = tiles.contents(world)[1], worlds == world
@@ -106,14 +124,27 @@ class NearestGqn(SceneModel):
 
         query, rank = np.nonzero(slots != EMPTY)
         used = slots[query, rank]
-        to_query = geometry.invert(geometry.ground_motion(geometry.matrix_to_ground(poses)))
-        relative = self.pose_vectors(to_query[query] @ self._poses(tiles, used), centred=False)
+        to_query = torch.from_numpy(
+            geometry.invert(geometry.ground_motion(geometry.matrix_to_ground(poses)))
+        )
+        if live.requires_grad:  # A query that moves sees the views move the other way.
+            to_query = to_query @ live.detach() @ torch.linalg.inv(live)
+        relative = self.pose_vectors(
+            to_query[query] @ torch.from_numpy(self._poses(tiles, used)), centred=False
+        )
         features = tiles.take(used)[:, :-2].unflatten(1, self.config.map_size).permute(0, 3, 1, 2)
         maps = self.tower(features, relative).float()
         sums = maps.new_zeros(len(poses), *maps.shape[1:])
         return Condition(
             _to_condition(sums.index_add(0, torch.from_numpy(query).to(self.device), maps))
         )
+
+    def sketch(self, condition: Condition) -> None:
+        """No colour passes through the tower."""
+
+    def meaning(self) -> tuple[list[Tensor], list[float]]:
+        tensors, settings = super().meaning()
+        return tensors, [*settings, self.config.nearest]
 
     def evidence(self, values: Float[Tensor, "tile cell channel"]) -> Tensor:
         return values[:, :-2]

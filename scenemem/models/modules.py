@@ -1,7 +1,7 @@
-"""Encoding, writing and reading as torch modules, for networks of your own.
+"""Encoding, writing, reading and rendering as torch modules, for networks of your own.
 
 Each holds the scene model as a submodule, so `.to()` moves it and `.requires_grad_()` thaws it.
-Gradients reach the images and the weights. Poses pass through the host in float64, and get none.
+Gradients reach the images and the weights, and those of `Render` reach its poses too.
 """
 
 from typing import Any
@@ -11,7 +11,8 @@ from jaxtyping import Float, Shaped
 from torch import Tensor, nn
 
 from scenemem.models.base import SceneModel
-from scenemem.models.pixels import SPAN, Images
+from scenemem.models.model import MemoryModel
+from scenemem.models.pixels import SPAN, to_signed
 from scenemem.remember import Memory
 
 Pictures = Shaped[Tensor, "*batch height width 3"]
@@ -19,45 +20,50 @@ Pictures = Shaped[Tensor, "*batch height width 3"]
 
 
 class _Part(nn.Module):
-    def __init__(self, model: SceneModel) -> None:
+    def __init__(self, model: MemoryModel) -> None:
         super().__init__()
         self.model = model
 
-    def _signed(self, images: Pictures, leading: tuple[int, ...]) -> Images:
-        shape = (*leading, *self.model.config.image_shape)
-        if images.shape != shape or not (images.is_floating_point() or images.dtype == torch.uint8):
-            raise ValueError(
-                f"expected uint8 or float images of shape {shape}, "
-                f"got {images.dtype} {tuple(images.shape)}"
-            )
-        images = images.to(self.model.device).reshape(-1, *shape[-3:])
-        unit = images / 255 if images.dtype == torch.uint8 else images.float()
-        if not ((unit >= -0.5) & (unit <= 1.5)).all():
-            raise ValueError("float images must be finite, and on a scale from 0 to 1")
-        return (SPAN * (unit - 0.5)).permute(0, 3, 1, 2)
-
     def _check(self, memory: Memory) -> None:
-        if memory.model is not self.model or memory.tiles.values.device != self.model.device:
+        if memory.model is not self.model or memory.state.tiles.values.device != self.model.device:
             raise ValueError("make the memory from this module's model, after moving that")
+
+
+def _checked(images: Pictures) -> Pictures:
+    usable = images.is_floating_point() or images.dtype == torch.uint8
+    if not usable or images.ndim < 3 or images.shape[-1] != 3:
+        raise ValueError(
+            "expected uint8 or float images of shape (..., H, W, 3), "
+            f"got {images.dtype} {tuple(images.shape)}"
+        )
+    if images.is_floating_point() and not ((images >= -0.5) & (images <= 1.5)).all():
+        raise ValueError("float images must be finite, and on a scale from 0 to 1")
+    return images
 
 
 class Encode(_Part):
     """Features of each 4x4 patch of an image."""
 
     def forward(self, images: Pictures) -> Float[Tensor, "*batch row column channel"]:
-        leading = tuple(images.shape[:-3])
-        maps = self.model.encoder(self._signed(images, leading)).permute(0, 2, 3, 1)
+        if not isinstance(self.model, SceneModel):
+            raise ValueError(f"{self.model.config.kind} has no encoder of single images; use Read")
+        *leading, height, width, _ = _checked(images).shape
+        self.model.check_size((height, width))
+        signed = to_signed(images.reshape(-1, height, width, 3), self.model.device)
+        maps = self.model.encoder(signed).permute(0, 2, 3, 1)
         return maps.reshape(*leading, *maps.shape[1:])
 
 
 class Write(_Part):
     """`Memory.write`. The memory then carries the graph, until `memory.detach()`."""
 
-    def forward(self, memory: Memory, images: Pictures, poses: Any) -> Float[Tensor, "*scene"]:
+    def forward(
+        self, memory: Memory, images: Pictures, poses: Any, **sensed: Any
+    ) -> Float[Tensor, "*scene"]:
         self._check(memory)
-        matrices, worlds, leading = memory.flatten(poses)
-        signed = self._signed(images, leading)
-        return torch.as_tensor(memory.add(signed.__getitem__, matrices, worlds)).to(signed)
+        with memory.using(gradients=True) as inputs:
+            gain = memory.add(inputs.frames(_checked(images), poses, **sensed))
+            return torch.as_tensor(gain).to(self.model.device, torch.float32)
 
 
 class Read(_Part):
@@ -65,4 +71,25 @@ class Read(_Part):
 
     def forward(self, memory: Memory, poses: Any) -> Float[Tensor, "*batch row column channel"]:
         self._check(memory)
-        return memory.code(poses)
+        with memory.using(gradients=True) as inputs:
+            return memory.code(*inputs.cameras(poses))
+
+
+class Render(_Part):
+    """`Memory.render`, as floats on a scale from 0 to 1 that are not clamped to it."""
+
+    def forward(
+        self,
+        memory: Memory,
+        poses: Any,
+        generator: torch.Generator | None = None,
+        intrinsics: Any = None,
+        size: tuple[int, int] | None = None,
+    ) -> Float[Tensor, "*batch height width 3"]:
+        self._check(memory)
+        with memory.using(gradients=True) as inputs:
+            cameras, shape = inputs.live_cameras(poses, intrinsics, size)
+            if not len(cameras):
+                raise ValueError("there are no poses to render")
+            signed = self.model.predict(memory.state, cameras, generator).images.permute(0, 2, 3, 1)
+            return (signed / SPAN + 0.5).reshape(*shape, *signed.shape[1:])

@@ -2,17 +2,21 @@
 
 import numpy as np
 import torch
-from jaxtyping import Float, UInt8
+from jaxtyping import Float, Shaped, UInt8
 from torch import Tensor
 
 SPAN = 4.0
 Images = Float[Tensor, "view 3 height width"]
 
 
-def to_signed(images: UInt8[np.ndarray, "view height width 3"], device: torch.device) -> Images:
-    """The result is channels-last in memory, as the networks are."""
-    pixels = torch.from_numpy(np.array(images, order="C")).to(device)
-    return pixels.float().mul_(SPAN / 255).sub_(SPAN / 2).permute(0, 3, 1, 2)
+def to_signed(
+    images: Shaped[np.ndarray | Tensor, "view height width 3"], device: torch.device
+) -> Images:
+    """From uint8, or floats from 0 to 1. It is channels-last in memory, as the networks are."""
+    pixels = images if isinstance(images, Tensor) else torch.from_numpy(np.array(images, order="C"))
+    if pixels.is_floating_point():
+        return (SPAN * (pixels.to(device, torch.float32) - 0.5)).permute(0, 3, 1, 2)
+    return pixels.to(device).float().mul_(SPAN / 255).sub_(SPAN / 2).permute(0, 3, 1, 2)
 
 
 def to_uint8(images: Images) -> UInt8[Tensor, "view height width 3"]:

@@ -4,42 +4,37 @@ A cell's channels are colour (3), the sky's colour in the views that saw it (3),
 features, and last `hit` and `free`. All but those two are sums weighted by `hit`.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 import torch.nn.functional as F
-from jaxtyping import Float, Int
-from torch import Tensor
+from jaxtyping import Float
+from torch import Tensor, nn
 
+from scenemem.frames import Cameras, Frames
 from scenemem.geometry import Poses
+from scenemem.memory.arrays import host
 from scenemem.memory.lattice import SIDE, block
 from scenemem.memory.probes import probe_points
-from scenemem.memory.ray import FREE, HIT, Field, RayController, normalise
+from scenemem.memory.protocols import Code, Sight
+from scenemem.memory.ray import FREE, HIT, Field, RayController, Surroundings, normalise
+from scenemem.memory.state import State
 from scenemem.memory.tiles import Tiles
 from scenemem.memory.windows import Windows, own_windows, shared_windows
-from scenemem.models.base import Code, SceneModel, Worlds
+from scenemem.models.base import SceneModel, Worlds
 from scenemem.models.config import ModelConfig
 from scenemem.models.decoder import Condition, Layers
 from scenemem.models.encoder import Encoder
 from scenemem.models.fill import Fill
-from scenemem.models.pixels import Images
+from scenemem.models.model import Prediction
+from scenemem.models.pixels import SPAN, Images, to_uint8
+from scenemem.queries.field_map import FieldMap
 
 _COLOUR, _SKY = slice(0, 3), slice(3, 6)
 _TYPICAL_LOG_DEPTH = 1.7  # In cells.
 _HALF_SEEN = 2.0  # The evidence at which a cell reads at half strength.
 
 
-class Surroundings(NamedTuple):
-    field: Field
-    summary: Float[Tensor, "window summary"]
-    """The mean features of the window's surfaces, level by level."""
-    sky: Float[Tensor, "window 3"]
-
-
 class RaySmn(SceneModel):
-    expands = maps = True
-
     def __init__(self, config: ModelConfig) -> None:
         lattice, ray = config.lattice, config.ray
         summary = lattice.levels * (config.channels - 2)
@@ -67,13 +62,11 @@ class RaySmn(SceneModel):
         )
 
     def load(self, tiles: Tiles, poses: Poses, worlds: Worlds, shared: bool = False) -> Condition:
-        pick = shared_windows if shared or self.training else own_windows
-        windows = pick(self.config.lattice, poses, worlds)
-        key = windows.worlds.tobytes(), windows.corners.tobytes(), windows.shape.tobytes()
-        if tiles.cache.get("windows", [None])[0] != key or torch.is_grad_enabled():
-            tiles.cache["windows"] = key, self.surroundings(tiles, windows)
-        field, summary, sky = tiles.cache["windows"][1]
-
+        """With `shared`, cameras that stand close together share the work of filling in."""
+        windows = (shared_windows if shared else own_windows)(
+            self.config.lattice, host(poses), worlds
+        )
+        field, summary, sky = self.surroundings(tiles, windows)
         rays = self.controller.load(field, poses, windows.of_view)
         nearness = 4 * torch.exp(-rays.distance.clamp(min=0))
         cues = rays.distance - _TYPICAL_LOG_DEPTH, nearness, 2 * rays.escape, 2 * rays.climb
@@ -119,8 +112,29 @@ class RaySmn(SceneModel):
         ).unbind(1)
         return torch.stack([log_depth.exp().masked_fill(sky > 0.5, torch.inf), confidence])
 
-    def keys(self, tiles: Int[np.ndarray, "tile 2"]) -> Float[np.ndarray, "tile cell 3"]:
-        return self.config.lattice.corner_of(tiles)[:, None] + self.config.lattice.offsets
+    def reconstruct(
+        self, state: State, target: Frames, generator: torch.Generator | None = None
+    ) -> Prediction:
+        condition = self.load(state.tiles, target.poses, target.cameras.scenes, shared=True)
+        return self.decode(condition, target, generator)
+
+    def look(self, state: State, cameras: Cameras) -> Sight:
+        asked = state.tiles, cameras.poses, cameras.scenes
+        condition = self.load(*asked)
+        return Sight(to_uint8(self.decoder(condition).images), *self.geometry(*asked, condition))
+
+    def glance(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Images:
+        images = self.decoder(self.load(tiles, poses, worlds, shared=True)).images
+        return images * (255 / SPAN) + 127.5
+
+    def scene_map(self, state: State, scene: int) -> FieldMap:
+        return FieldMap(self, state, scene)
+
+    def keys(self, state: State, scene: int) -> Float[np.ndarray, "tile cell 3"]:
+        return self.config.lattice.cells_of(state.tiles.contents(scene)[0])
+
+    def drawing_parts(self) -> list[nn.Module]:
+        return [self.decoder, self.fill]
 
     def evidence(self, values: Float[Tensor, "tile cell channel"]) -> Float[Tensor, "tile cell"]:
         """Features can move either way; this only grows, so looking never raises the entropy."""

@@ -2,16 +2,19 @@
 
 import numpy as np
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from torch import Tensor
 
 from scenemem.geometry import Poses
+from scenemem.memory.arrays import host
 from scenemem.memory.lattice import Lattice
 from scenemem.memory.probes import probe_points
+from scenemem.memory.protocols import Code
 from scenemem.memory.routing import Routing
 from scenemem.memory.scattered_keys import Nearby, ScatteredKeys
+from scenemem.memory.state import State
 from scenemem.memory.tiles import Tiles
-from scenemem.models.base import Code, SceneModel, Worlds
+from scenemem.models.base import SceneModel, Worlds
 from scenemem.models.config import ModelConfig
 from scenemem.models.decoder import Condition
 from scenemem.models.encoder import Encoder
@@ -19,8 +22,6 @@ from scenemem.models.pixels import Images
 
 
 class AttentionSmn(SceneModel):
-    expands = True
-
     def __init__(self, config: ModelConfig) -> None:
         sizes = config.routing
         super().__init__(config, sizes.keys_per_tile, config.channels)
@@ -60,20 +61,30 @@ class AttentionSmn(SceneModel):
         code = weights @ values / (weights.sum(-1, keepdim=True) + 0.05)
         return code.unflatten(1, probes.shape[1:3])
 
-    def keys(self, tiles: Int[np.ndarray, "tile 2"]) -> Float[np.ndarray, "tile cell 3"]:
-        return self.scattered.of_tiles(tiles)
+    def keys(self, state: State, scene: int) -> Float[np.ndarray, "tile cell 3"]:
+        return self.scattered.of_tiles(state.tiles.contents(scene)[0])
 
-    def in_view(self, poses: Poses) -> tuple[Nearby, Float[Tensor, "view cell 3"]]:
+    def meaning(self) -> tuple[list[Tensor], list[float]]:
+        (tensors, settings), sizes = super().meaning(), self.config.routing
+        settings += [sizes.sharpness, sizes.cells, sizes.ahead, sizes.height_scale]
+        return tensors, [*settings, sizes.height_axis == "camera"]
+
+    def in_view(self, poses: Poses | Tensor) -> tuple[Nearby, Float[Tensor, "view cell 3"]]:
         """The cells that each view attends to, and their keys in its camera's frame."""
-        ahead = self.config.routing.ahead * self._unit * poses[:, :3, 2]
-        nearby = self.scattered.nearest(poses[:, :3, 3] + ahead)
+        ahead = self.config.routing.ahead * self._unit * host(poses)[:, :3, 2]
+        nearby = self.scattered.nearest(host(poses)[:, :3, 3] + ahead)
         return nearby, self.in_camera(nearby.keys, poses)
 
     def in_camera(
-        self, keys: Float[np.ndarray, "view cell 3"], poses: Poses
+        self, keys: Float[np.ndarray, "view cell 3"], poses: Poses | Tensor
     ) -> Float[Tensor, "view cell 3"]:
-        scale = np.array([1, 1, self.config.routing.height_scale]) / self._unit
-        return self.tensor((keys - poses[:, None, :3, 3]) * scale @ poses[:, :3, :3])
+        sizes, matrices = self.config.routing, torch.as_tensor(poses)
+        offsets = (torch.from_numpy(keys) - matrices[:, None, :3, 3]) / self._unit
+        if sizes.height_axis == "world":
+            stretched = offsets * offsets.new_tensor([1, 1, sizes.height_scale])
+            return self.tensor(stretched @ matrices[:, :3, :3])
+        turned = offsets @ matrices[:, :3, :3]
+        return self.tensor(turned * turned.new_tensor([1, sizes.height_scale, 1]))
 
     @property
     def _unit(self) -> float:

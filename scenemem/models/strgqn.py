@@ -30,6 +30,10 @@ class StrGqn(SceneModel):
     def load(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Condition:
         return Condition(self.routing.load(whole_memory(tiles, worlds), self._places(poses)))
 
+    def meaning(self) -> tuple[list[Tensor], list[float]]:
+        tensors, settings = super().meaning()
+        return tensors, [*settings, self.config.routing.sharpness]
+
     def _places(self, poses: Poses) -> Float[Tensor, "view cell 3"]:
         """Each cell's place in the camera's frame, as predicted from the pose alone."""
         return 4 * self.pose_network(self.pose_vectors(poses)).unflatten(1, (-1, 3))

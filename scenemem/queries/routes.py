@@ -7,12 +7,27 @@ from jaxtyping import Float
 from scipy import sparse
 from scipy.ndimage import distance_transform_edt, map_coordinates
 
-from scenemem.queries.maps import FloorPlan
+from scenemem.frames import as_poses
+from scenemem.geometry import Poses
+from scenemem.memory.arrays import as_points
+from scenemem.memory.plan import FloorPlan
 
 _STEPS = (1, 0), (0, 1), (1, 1), (1, -1)
 # How many times as dear it is to pass close to walls, and to cross unseen ground.
 _TIGHT, _UNSEEN = 4.0, 8.0
 _SNAP = 4  # Cells by which an end may lie inside an obstacle, since the plan is not exact.
+
+
+def as_end(end: np.ndarray, upright: Poses) -> tuple[Float[np.ndarray, "2"], float | None]:
+    """The ground point of x and y or of a pose, and its height if it states one."""
+    if end.shape == (4, 4):
+        position = (upright @ as_poses(end, 0.0))[:3, 3]
+        return position[:2], float(position[2])
+    if end.shape not in ((2,), (3,)):
+        raise ValueError(
+            f"expected one start and one goal, each x and y or a pose; got {end.shape}"
+        )
+    return as_points(end[:2]), None
 
 
 def route(

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from scenemem import geometry
 from scenemem.memory.ray import HIT
-from scenemem.models.base import SceneModel
+from scenemem.models.model import MemoryModel
 from scenemem.models.smn import RaySmn
 from scenemem.models.smn_attention import AttentionSmn
 
@@ -18,7 +18,7 @@ Relation = tuple[
 
 
 @torch.no_grad()
-def controller(model: SceneModel) -> Figure:
+def controller(model: MemoryModel) -> Figure:
     pose = geometry.ground_to_matrix(np.array([[0, 0, np.pi / 2]]), model.eye_height.item())
     if isinstance(model, RaySmn):
         places, mask, column = _of_rays(model, pose)
@@ -62,7 +62,7 @@ def _of_rays(model: RaySmn, pose: geometry.Poses) -> Relation:
         model.controller.save(tiles, maps, pose, np.zeros(1, int))
         coordinates = model.config.lattice.neighbourhood
         saved.append(tiles.take(tiles.find(np.array(0), coordinates)).flatten(0, 1).cpu())
-    keys = model.keys(coordinates).reshape(-1, 3)
+    keys = model.config.lattice.cells_of(coordinates).reshape(-1, 3)
     gaps = np.abs(keys[:, 2] - pose[0, 2, 3])
     level = gaps == gaps.min()
     column = saved[1][:, 0] / saved[1][:, HIT].clamp(min=1e-9)

@@ -5,7 +5,7 @@ rays meet. The images' own horizon comes from writing them to an empty memory, s
 the same errors.
 """
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -15,20 +15,15 @@ from scipy.ndimage import distance_transform_edt
 from torch import Tensor
 
 from scenemem import geometry
-from scenemem.frames import spaced
+from scenemem.frames import Frames, spaced
 from scenemem.geometry import GroundPoses, Poses
 from scenemem.memory.interpolate import interpolate
 from scenemem.memory.ray import density, stopping_shares
-from scenemem.memory.tiles import Tiles
-from scenemem.models.config import PATCH
-from scenemem.models.pixels import Images
-from scenemem.queries import maps
+from scenemem.memory.state import State
+from scenemem.queries import field_ground
+from scenemem.queries.field_model import FieldModel
 
-if TYPE_CHECKING:
-    from scenemem.models.smn import RaySmn
-
-MAX_FRAMES, MAX_ANSWERS = 1000, 32
-
+_PATCH = 4  # Renders are compared at this much coarser a resolution.
 _BEARINGS, _SAMPLES, _PLACES_AT_ONCE = 48, 18, 256
 _HORIZON_FRAMES, _RENDERED_FRAMES = 6, 4
 _RENDERED, _REFINED = 100, (24, 8)
@@ -37,23 +32,23 @@ _NUDGE = 0.3, 0.3, 0.05  # Cells, cells and radians.
 _SAME = 2.0, np.radians(15)  # Answers this close, in cells and in heading, are one.
 
 
-def locate(
-    model: "RaySmn", tiles: Tiles, world: int, images: Images, odometry: Poses, count: int
-) -> GroundPoses:
-    """The last frame's pose, best first."""
-    spacing, last = model.config.lattice.spacing, geometry.matrix_to_ground(odometry[-1])
-    relative = geometry.invert(geometry.ground_motion(last)) @ odometry
-    guesses = _by_horizon(model, maps.ground(model, tiles, world), images, relative)
-    frames = spaced(len(images), _RENDERED_FRAMES)
-    targets = F.avg_pool2d(images[frames], PATCH).flatten()
+def locate(model: FieldModel, state: State, scene: int, walk: Frames, count: int) -> Poses:
+    """The last frame's pose, best first. That camera is taken to be level, at the usual height."""
+    spacing, tiles = model.config.lattice.spacing, state.tiles
+    last = geometry.ground_to_matrix(np.zeros(3), model.eye_height.item())
+    walk = walk.moved(last @ geometry.invert(walk.poses[-1]))
+    level = field_ground.level_at(model, None)
+    guesses = _by_horizon(model, field_ground.ground(model, tiles, scene, level), walk)
+    compared = walk[spaced(len(walk), _RENDERED_FRAMES)]
+    targets = F.avg_pool2d(model.tensor(compared.images).permute(0, 3, 1, 2), _PATCH).flatten()
 
     def errors(places: GroundPoses) -> Float[Tensor, "place value"]:
-        poses = (geometry.ground_motion(places)[:, None] @ relative[frames]).reshape(-1, 4, 4)
+        poses = (geometry.ground_motion(places)[:, None] @ compared.poses).reshape(-1, 4, 4)
         rendered = [
-            model.decoder(model.load(tiles, part, np.full(len(part), world), shared=True)).images
+            model.glance(tiles, part, np.full(len(part), scene))
             for part in np.array_split(poses, -(-len(poses) // 48))
         ]
-        return F.avg_pool2d(torch.cat(rendered), PATCH).reshape(len(places), -1) - targets
+        return (F.avg_pool2d(torch.cat(rendered), _PATCH).reshape(len(places), -1) - targets) / 64
 
     residuals, nudges = errors(guesses), np.diag(np.multiply(_NUDGE, (spacing, spacing, 1)))
     for refined in _REFINED:
@@ -68,16 +63,15 @@ def locate(
         moved = guesses[best] + steps.cpu().numpy() @ nudges
         guesses, residuals = np.concatenate([guesses, moved]), torch.cat([residuals, errors(moved)])
     found = guesses[_distinct(guesses, _costs(residuals), count, spacing)]
-    found[:, 2] = geometry.wrap(found[:, 2])
-    return found
+    return geometry.ground_motion(found) @ last
 
 
 def _costs(residuals: Float[Tensor, "place value"]) -> Float[np.ndarray, " place"]:
     return residuals.abs().mean(1).cpu().numpy()
 
 
-def _by_horizon(model: "RaySmn", seen: maps.Ground, images: Images, relative: Poses) -> GroundPoses:
-    free = maps.floor_plan(seen).occupancy.T < 0.5
+def _by_horizon(model: FieldModel, seen: field_ground.Ground, walk: Frames) -> GroundPoses:
+    free = field_ground.floor_plan(seen).occupancy.T < 0.5
     if not free.any():
         raise ValueError("the memory holds no free ground yet; write more views")
     sparse = free & (np.indices(free.shape).sum(0) % 2 == 0)
@@ -94,15 +88,15 @@ def _by_horizon(model: "RaySmn", seen: maps.Ground, images: Images, relative: Po
     numbers = (sparse.cumsum() - 1).reshape(sparse.shape)[*nearest]
 
     half = max(1, round(np.radians(model.controller.camera.field_of_view) / 2 / turn - 0.3))
-    columns, frames = np.arange(-half, half + 1), spaced(len(images), _HORIZON_FRAMES)
-    walk = geometry.matrix_to_ground(relative[frames]) / (seen.spacing, seen.spacing, turn)
-    angles = (walk[:, 2:].round() + columns) * turn
-    own, start = _own_ground(model, images, relative)
-    horizons = _horizon(model, own, start + walk[:, None, :2], angles)
+    columns, frames = np.arange(-half, half + 1), spaced(len(walk), _HORIZON_FRAMES)
+    steps = geometry.matrix_to_ground(walk.poses[frames]) / (seen.spacing, seen.spacing, turn)
+    angles = (steps[:, 2:].round() + columns) * turn
+    own, start = _own_ground(model, walk)
+    horizons = _horizon(model, own, start + steps[:, None, :2], angles)
 
     around = panoramas[:, (np.arange(_BEARINGS)[:, None] + columns) % _BEARINGS]
     costs = np.zeros((len(places), _BEARINGS))
-    for (x, y, heading), horizon in zip(walk, horizons, strict=True):
+    for (x, y, heading), horizon in zip(steps, horizons, strict=True):
         cost = (around - horizon).abs_().clamp_(max=1.5).mean((2, 3)).cpu().numpy()
         offset = (x + 1j * y) * np.exp(1j * bearings)
         cells = (places[:, None] + np.stack([offset.real, offset.imag], 1)).round().astype(int)
@@ -118,21 +112,20 @@ def _by_horizon(model: "RaySmn", seen: maps.Ground, images: Images, relative: Po
 
 
 def _own_ground(
-    model: "RaySmn", images: Images, relative: Poses
-) -> tuple[maps.Ground, Float[np.ndarray, "2"]]:
+    model: FieldModel, walk: Frames
+) -> tuple[field_ground.Ground, Float[np.ndarray, "2"]]:
     """A memory of the images alone, and the last camera's place in it, in cells."""
-    lattice, tiles = model.config.lattice, model.new_tiles(1)
+    lattice, state = model.config.lattice, model.new_state(1, 0.0, 0)
     start = np.array([1.5, 3, 0]) * lattice.tile_size  # Its view then lies in one block.
-    chosen = spaced(len(images), 32)
-    poses = geometry.ground_motion(start) @ relative[chosen]
-    model.write(tiles, images[chosen], poses, np.zeros(len(chosen), int))
-    own = maps.ground(model, tiles, 0)
+    chosen = replace(walk[spaced(len(walk), 32)], scenes=None)
+    model.observe(state, chosen.moved(geometry.ground_motion(start)))
+    own = field_ground.ground(model, state.tiles, 0, field_ground.level_at(model, None))
     return own, (start[:2] - own.corner) / lattice.spacing - 0.5
 
 
 def _horizon(
-    model: "RaySmn",
-    seen: maps.Ground,
+    model: FieldModel,
+    seen: field_ground.Ground,
     origins: Float[np.ndarray, "place 1 2"],
     angles: Float[np.ndarray, "*place ray"],
 ) -> Float[Tensor, "place ray 4"]:
