@@ -44,7 +44,7 @@ def ask(memory: scenemem.Memory, queries: Frames, walls: np.ndarray, motion: np.
     right = (memory.occupancy(centres) > 0.5) == walls
     hits, seconds = [], []
     for image, pose in zip(queries.images, queries.poses, strict=True):
-        memory.tiles.cache.clear()  # As after a write.
+        memory.state.tiles.cache.clear()  # As after a write.
         start = time.perf_counter()
         hits.append(placed(memory.locate(image), motion @ pose))
         seconds.append(time.perf_counter() - start)

@@ -200,15 +200,11 @@ class Memory:
         same = other.model is self.model or other.model.identity() == self.model.identity()
         if not same or other.batch != self.batch:
             raise ValueError("only memories of the same weights and the same batch can be merged")
-        first, second = sorted((self, other), key=lambda memory: id(memory.state))
-        with first.using(), second.using():
-            source = other.state
-            if source is self.state:  # Or a scene could be read after it was added to.
-                source = copy.copy(source)
-                vars(source).update(
-                    copy.deepcopy(source.__getstate__(), {id(self.model): self.model})
-                )
-            for scene, theirs in zip(self._numbers(), other._numbers(), strict=True):
+        with other.using():  # A copy, since the two may share a state.
+            source = self.model.new_state(other._scenes.size, 0.0, other._budget)
+            source.unpack(other.state.pack(other._numbers()))
+        with self.using():
+            for theirs, scene in enumerate(self._numbers()):
                 self.state.merge(scene, source, theirs)
 
     def entropy(self) -> Any:

@@ -117,7 +117,9 @@ def test_small_files_that_describe_huge_things(model):
     with pytest.raises(ValueError, match="do not fit"):
         agent_weights.load("agent")
     tensors = {"counts": torch.tensor([10**12]), "values": torch.zeros(1)}
-    tensor_files.write("memory", "memory", tensors, model=model.digest(), batch=None)
+    tensor_files.write(
+        "memory", "memory", tensors, model=model.digest(), batch=None, fade=0, views=0
+    )
     with pytest.raises(ValueError, match="do not add up"):
         model.load_memory("memory")
     with pytest.raises(ValueError, match="size must be"):

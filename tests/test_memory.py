@@ -35,7 +35,7 @@ def test_entropy_is_that_of_the_evidence_and_gains_add_up_to_it(model, scene):
 
 
 def test_empty_cells_change_no_entropy(model, scene):
-    tiles = remember(model, scene).tiles
+    tiles = remember(model, scene).state.tiles
     before, count = tiles.entropy(), tiles.count(0)
     tiles.touch(np.zeros(50, int), np.arange(100, 200).reshape(50, 2))
     assert tiles.count(0) == count + 50
@@ -51,7 +51,7 @@ def test_a_far_scene_changes_no_render_here_and_costs_about_as_much_again(model,
     np.testing.assert_array_equal(memory.render(scene.poses[16:]), before)
     assert 1.5 < len(memory.keys) / cells < 2.5
     assert (tmp_path / "two").stat().st_size < 2.5 * (tmp_path / "one").stat().st_size
-    assert len(memory.tiles.values) < 12 * memory.tiles.count(0)
+    assert len(memory.state.tiles.values) < 12 * memory.state.tiles.count(0)
 
 
 def test_a_scene_far_from_the_origin_renders_as_it_does_near_it(model, scene):
@@ -201,7 +201,7 @@ def test_missing_cut_damaged_and_foreign_files_are_refused(model, scene, tmp_pat
     for content, cause in (
         (whole[:-100], "cut"),
         (whole[:-1] + bytes([whole[-1] ^ 1]), "damaged"),
-        (whole.replace(b'version\\": 1', b'version\\": 2'), "version 2"),
+        (whole.replace(b'version\\": 2', b'version\\": 9'), "version 9"),
     ):
         path.write_bytes(content)
         with pytest.raises(ValueError, match=cause):

@@ -9,6 +9,7 @@ from torch.distributions import Normal
 
 from scenemem import geometry
 from scenemem.frames import Frames
+from scenemem.memory.protocols import Spatial
 from scenemem.memory.routing import Routing
 from scenemem.memory.routing_config import RoutingConfig
 from scenemem.memory.scattered_keys import ScatteredKeys
@@ -35,10 +36,9 @@ def assert_same_images(a, b):
 
 
 def loss_on(model, scene, context, queries):
-    tiles, worlds = model.new_tiles(1), np.zeros(len(scene), int)
-    images = to_signed(scene.images, model.device)
-    model.write(tiles, images[context], scene.poses[context], worlds[context])
-    decoded, _ = model(tiles, scene.poses[queries], worlds[queries], images[queries])
+    state, images = model.new_state(), to_signed(scene.images, model.device)
+    model.observe(state, scene[context])
+    decoded = model.reconstruct(state, scene[queries])
     error = (decoded.images - images[queries]).square().mean()
     return error if decoded.kl is None else error + 1e-3 * decoded.kl.mean()
 
@@ -54,7 +54,7 @@ def test_writes_commute(name, scene):
     assert_same_images(together.render(scene.poses[12:]), shuffled.render(scene.poses[12:]))
     assert np.abs(together.render(scene.poses[12:]).astype(int) - blank).max() > 3
     assert together.entropy() == pytest.approx(shuffled.entropy(), rel=1e-4)
-    if model.expands:
+    if isinstance(model, Spatial):
         assert torch.equal(together.keys, shuffled.keys)
         torch.testing.assert_close(together.values, shuffled.values, atol=1e-4, rtol=1e-3)
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from scenemem.queries.maps import FloorPlan
 
 from scenemem import geometry
+from scenemem.memory.plan import FloorPlan
 from scenemem.models import weights
 from scenemem.models.config import PRESETS
 from scenemem.queries import routes
@@ -127,9 +127,9 @@ def test_scenes_picked_from_a_batch_share_its_cells(model, scene):
 def test_bad_questions_are_refused(model, memory, scene):
     for ask, cause in [
         (lambda: memory.occupancy([[np.nan, 0]]), "NaN"),
-        (lambda: memory.occupancy(np.zeros((4, 3))), "expected points"),
+        (lambda: memory.occupancy(np.zeros((3, 4))), "expected points"),
         (lambda: memory.locate(scene.images[:2]), "odometry"),
-        (lambda: memory.locate(scene.images[0, :32]), "uint8 RGB"),
+        (lambda: memory.locate(scene.images[0, :32]), "images of shape"),
         (lambda: memory.route([0, 0], moved(np.full(2, 1.5))), "the start is not near"),
         (lambda: memory.merge(weights.load("smn-rfc").new_memory()), "same weights"),
         (lambda: model.new_memory().locate(scene.images[0]), "empty"),

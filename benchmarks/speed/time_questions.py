@@ -47,6 +47,6 @@ def rows(folder: Path) -> Iterator[Row]:
                 continue
             row = Row(f"{name}, {size}x{size}", "ms", f"{name}, 11x11" if size > 11 else None)
             with gauged(row):
-                times = [memory.tiles.cache.clear() or seconds(call) for _ in range(repeats)]
+                times = [memory.state.tiles.cache.clear() or seconds(call) for _ in range(repeats)]
             row.value = 1000 * np.median(times)
             yield row

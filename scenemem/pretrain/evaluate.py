@@ -17,6 +17,7 @@ from scenemem import files, geometry
 from scenemem.data.sources import FileSource, open_source
 from scenemem.frames import MAX_VIEWS, Frames, Pixels, Trial
 from scenemem.memory.lattice import Lattice
+from scenemem.memory.protocols import Spatial
 from scenemem.models.base import SceneModel
 from scenemem.models.pixels import to_signed
 from scenemem.pretrain.module import negative_elbo
@@ -57,7 +58,7 @@ def evaluate(
             scenes = source.test_stretches(hold_out)
         scenes = tqdm(scenes, "scoring", unit=" scenes", leave=False, disable=None)
         scenes = (trial.moved(model.upright) for trial in scenes)
-        if move and model.expands:
+        if move and isinstance(model, Spatial):
             scenes = moved(scenes, seed, SHIFT * model.config.lattice.spacing / Lattice.spacing)
         return (trial.moved(model.upright.T) for trial in _jittered(scenes, noise, seed))
 
@@ -149,11 +150,10 @@ def _image_scores(rendered: Pixels, true: Pixels) -> dict[str, float]:
 
 @torch.no_grad()
 def _likelihood(model: SceneModel, trial: Trial, generator: torch.Generator) -> dict[str, float]:
-    tiles, (context, queries) = model.new_tiles(1), trial.moved(model.upright)
-    model.write(
-        tiles, to_signed(context.images, model.device), context.poses, np.zeros(len(context), int)
-    )
+    state, (context, queries) = model.new_state(), trial.moved(model.upright)
+    model.observe(state, context)
     target = to_signed(queries.images, model.device)
-    decoded, _ = model(tiles, queries.poses, np.zeros(len(queries), int), target, generator)
+    decoded = model.reconstruct(state, queries, generator)
+    assert decoded.kl is not None
     nats = negative_elbo(decoded.images, target, decoded.kl, model.config.convdraw.pixel_std[1])
     return {"elbo_nats": -nats.mean().item(), "kl_nats": decoded.kl.mean().item()}

@@ -9,6 +9,7 @@ from scenemem.data import survey
 from scenemem.data.sources import FileSource, Source
 from scenemem.geometry import Poses
 from scenemem.memory.lattice import Lattice
+from scenemem.memory.protocols import Spatial
 from scenemem.models.config import PRESETS, ModelConfig
 from scenemem.models.weights import class_of
 from scenemem.pretrain.config import Geometry
@@ -33,7 +34,7 @@ def fit_geometry(
         origin = "as in the model's settings"
     elif isinstance(source, FileSource):
         up = up or survey.find_up(cameras)
-        if class_of(model).expands:
+        if issubclass(class_of(model), Spatial):
             upright = geometry.upright(up)
             lattice, origin = _measured(lattice, fixed, source, upright, upright @ cameras)
     if "spacing" in fixed:
@@ -42,7 +43,7 @@ def fit_geometry(
     if named := [name for name, value in asdict(given).items() if value is not None]:
         origin += f"; given: {', '.join(named)}"
     lattice, line = model.lattice, "Up is ({:g}, {:g}, {:g})".format(*model.up)
-    if class_of(model).expands:
+    if issubclass(class_of(model), Spatial):
         line += (
             f"; cells are {lattice.spacing:g} apart, on {lattice.levels} levels from "
             f"{lattice.floor:g} to {lattice.top:g}, with a reach of {lattice.reach:g} ({origin})"

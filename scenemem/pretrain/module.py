@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from lightning.pytorch import LightningModule
 from torch import Tensor
 
 from scenemem.frames import Batch
-from scenemem.memory.tiles import Tiles
+from scenemem.memory.state import State
 from scenemem.models.base import SceneModel
 from scenemem.models.config import PATCH
 from scenemem.models.pixels import SPAN, Images, to_signed
@@ -96,8 +97,8 @@ class SceneLearner(LightningModule):
 
     def _losses(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
         target = to_signed(batch.queries.images, self.device).contiguous()  # As decoders draw it.
-        decoded, condition = self.model(
-            self._remember(batch), batch.queries.poses, batch.asked_of, target, generator
+        decoded = self.model.reconstruct(
+            self._remember(batch), replace(batch.queries, scenes=batch.asked_of), generator
         )
         rmse = _rmse(decoded.images, target)
         if decoded.kl is None:
@@ -113,15 +114,17 @@ class SceneLearner(LightningModule):
                 "train/kl_nats": decoded.kl.mean(),
                 "train/elbo_nats": -nats,
             }
-        if self.model.sketches:
-            sketch = F.l1_loss(condition.sketch(), F.avg_pool2d(target, PATCH).permute(0, 2, 3, 1))
+        if decoded.sketch is not None:
+            sketch = F.l1_loss(decoded.sketch, F.avg_pool2d(target, PATCH).permute(0, 2, 3, 1))
             loss = loss + _SKETCH_WEIGHT * sketch
             scalars["train/sketch_mae"] = sketch * (255 / SPAN)
         return scalars | {"loss": loss}
 
     def validation_step(self, batch: Batch) -> None:
-        decoded, _ = self.model(
-            self._remember(batch), batch.queries.poses, batch.asked_of, None, self._generator()
+        decoded = self.model.predict(
+            self._remember(batch),
+            replace(batch.queries, scenes=batch.asked_of).cameras,
+            self._generator(),
         )
         target = to_signed(batch.queries.images, self.device)
         rmse = _rmse(decoded.images.clamp(-SPAN / 2, SPAN / 2), target) * (255 / SPAN)
@@ -138,13 +141,12 @@ class SceneLearner(LightningModule):
         decay = (1 - self.progress()) / _DECAY_SHARE
         return self.learning_rate * min(1, warm_up, decay)
 
-    def _remember(self, batch: Batch) -> Tiles:
-        tiles = self.model.new_tiles(batch.written_to.max() + 1)
-        images = to_signed(batch.context.images, self.device)
-        self.model.write(tiles, images, batch.context.poses, batch.written_to)
+    def _remember(self, batch: Batch) -> State:
+        state = self.model.new_state(batch.written_to.max() + 1)
+        self.model.observe(state, replace(batch.context.bare(), scenes=batch.written_to))
         if batch.repeats != 1:
-            tiles.values = tiles.values * batch.repeats
-        return tiles
+            state.scale(batch.repeats)
+        return state
 
     def _generator(self, half: int = 0) -> torch.Generator:
         """ConvDRAW's noise depends only on the seed, the process and the step."""

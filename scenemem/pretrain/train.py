@@ -12,6 +12,7 @@ from scenemem import files, frames
 from scenemem.data.sources import Source, open_source
 from scenemem.data.streams import Split, generator
 from scenemem.files import tensor_files
+from scenemem.memory.protocols import Mapping, Spatial
 from scenemem.models import weights
 from scenemem.models.base import SceneModel
 from scenemem.models.config import ModelConfig
@@ -58,8 +59,8 @@ def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
         config.queries,
         model.upright,
         mirror_about=model.centre[0].item(),
-        moves=model.expands,
-        piles_up=model.maps,
+        moves=isinstance(model, Spatial),
+        piles_up=isinstance(model, Mapping),
     )
     with folder.claim(out, config, inputs) if trainer.is_global_zero else nullcontext():
         if trainer.is_global_zero:

@@ -93,7 +93,7 @@ def _blocks(
     model: FieldModel, tiles: Tiles, world: int, blocks: Int[np.ndarray, "block 2"], level: int
 ) -> Iterator[tuple[int, Float[Tensor, "x y 6"]]]:
     """The index and the cells, margin included, of each block that holds anything."""
-    lattice, shape = model.config.lattice, np.full(2, _BLOCK + 2 * _MARGIN)
+    shape = np.full(2, _BLOCK + 2 * _MARGIN)
     corners = blocks * _BLOCK - _MARGIN
     slots = tiles.find(np.array(world), corners[:, None, None] + block(shape))
     used = np.flatnonzero((slots != EMPTY).any((1, 2)))

@@ -7,6 +7,7 @@ from matplotlib.patches import Patch
 
 from scenemem import geometry
 from scenemem.frames import Frames
+from scenemem.memory.protocols import Mapping
 from scenemem.models.base import SceneModel
 from scenemem.remember import Memory
 from scenemem.sim.layouts import Layout
@@ -22,7 +23,7 @@ def memory_map(
     """The cameras, on the true plan if there is one; the remembered plan; and the cells."""
     if memory.keys is None:
         raise ValueError(f"{memory.model.config.kind} has no cells in the world, and so no map")
-    planned, truth = memory.model.maps, poses is not None or layout is not None
+    planned, truth = isinstance(memory.model, Mapping), poses is not None or layout is not None
     count = 1 + planned + truth
     figure = Figure(figsize=(3.7 * count + 0.8, 4.6), layout="compressed")
     panels = figure.subplots(1, count, sharex=True, sharey=True, squeeze=False)[0]

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from scenemem import files, geometry
 from scenemem.models.base import SceneModel
+from scenemem.models.gqn import NearestGqn
 from scenemem.sim.layouts import FREE
 from scenemem.viz.cells import dots
 from scenemem.viz.figures import BLUE, ORANGE
@@ -23,7 +24,7 @@ class Watcher:
 
     def __init__(self, model: SceneModel, tour: Tour, number: int = 0) -> None:
         self.model, self.tour = model, tour
-        self.memory = model.new_memory(fade=0 if model.keeps_views else tour.fade)
+        self.memory = model.new_memory(fade=0 if isinstance(model, NearestGqn) else tour.fade)
         self.poses: list[geometry.Poses] = []
         """So far, with z up."""
         self._see(tour.start(number), render=True)
