@@ -17,6 +17,7 @@ from scenemem.cli.main import main
 from scenemem.data.store import SceneFile
 from scenemem.files import tensor_files, versions
 from scenemem.runs import folder
+from scenemem.runs.config import read_record
 
 STORED = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/expected.npz"))
 
@@ -44,7 +45,7 @@ OPEN = {
     "model": lambda: scenemem.load("model.safetensors"),
     "memory": lambda: scenemem.load("model.safetensors").load_memory("memory.safetensors"),
     "agent": lambda: agent_weights.load("agent"),
-    "run": lambda: folder._check_same_run(Path("run"), {}),
+    "run": lambda: read_record("run/config.json"),
     "checkpoint": lambda: folder.AtomicCheckpoints().load_checkpoint(f"run/{folder.CHECKPOINT}"),
     "replay": stored_replay,
 }

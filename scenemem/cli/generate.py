@@ -1,8 +1,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tqdm import tqdm
-
+from scenemem.bars import progress_bar
 from scenemem.cli import recipes
 from scenemem.config import require_within
 from scenemem.data.sets import SETS
@@ -40,5 +39,5 @@ def main(arguments: list[str]) -> None:
     from scenemem.data.streams import Split, stream
 
     scenes = stream(job.set, Split[job.split.upper()], job.scenes, job.seed, job.views)
-    with tqdm(scenes, total=job.scenes, unit=" scenes", leave=False, disable=None) as progress:
+    with progress_bar(scenes, total=job.scenes, unit=" scenes") as progress:
         print(f"Wrote {write_dataset(out, progress, job.overwrite):,} scenes to {out}")

@@ -1,9 +1,11 @@
 """Pick a command, and turn its errors into one line and an exit status."""
 
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
+from pathlib import Path
 from typing import NoReturn
 
 from scenemem.runs.config import Stopped
@@ -37,13 +39,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(f"no command {command!r}; choose from {', '.join(COMMANDS)}", 2)
     module = {"import": "import_"}.get(command, command.replace("-", "_"))
     try:
-        import_module(f"scenemem.cli.{module}").main(rest)
+        import_module(f"scenemem.cli.{module}").main([_at_home(each) for each in rest])
     except (ValueError, OSError, FloatingPointError, ModuleNotFoundError) as error:
         _fail(error, 1)
     except Stopped as stop:
         _fail(stop, stop.exit_code)
     except KeyboardInterrupt:
         _fail("interrupted", 130)
+
+
+def _at_home(argument: str) -> str:
+    """Shells leave the ~ in `--out=~/a` as it is."""
+    return re.sub(
+        r"^(--[\w.-]+=)?~(?=/|$)", lambda found: f"{found[1] or ''}{Path.home()}", argument
+    )
 
 
 def _fail(message: object, status: int) -> NoReturn:

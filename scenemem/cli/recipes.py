@@ -10,6 +10,7 @@ import tyro
 
 from scenemem import files
 from scenemem.config import optional_groups, override, read_json, restore
+from scenemem.runs.config import read_record
 
 Config = TypeVar("Config")
 
@@ -47,7 +48,7 @@ def parse(
         description=f"{type(defaults).__doc__}\n\nNAME is {choices}.{switches}",
         config=(tyro.conf.AvoidSubcommands,),
     )
-    return parsed.settings, parsed.out
+    return parsed.settings, files.as_path(parsed.out)
 
 
 def _switched(defaults: Config, group: str, arguments: list[str]) -> tuple[Config, list[str]]:
@@ -67,12 +68,11 @@ def _switched(defaults: Config, group: str, arguments: list[str]) -> tuple[Confi
 def _defaults(name: str, presets: Mapping[str, Config], choices: str) -> Config:
     if name.lower() in presets:
         return presets[name.lower()]
-    if not Path(name).is_file():
+    if not files.as_path(name).is_file():
         raise ValueError(f"{name!r} is none of {choices}")
     settings, apply = read_json(name), override
     if "format" in settings:
-        settings, apply = files.upgrade("run", name, settings), restore
-        settings = {key: settings[key] for key in settings.keys() - {"format", "version", "inputs"}}
+        settings, apply = read_record(name)[0], restore
     preset = str(settings.pop("preset", next(iter(presets)))).strip().lower()
     if preset not in presets:
         raise ValueError(f"{name}: preset {preset!r} is none of {', '.join(presets)}")

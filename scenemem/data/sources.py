@@ -1,7 +1,6 @@
 """One face for simulated sets and files, as training and scoring need them."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -34,7 +33,9 @@ class Source(Protocol):
 
     def test(self, context: int | None = None) -> Iterator[Trial]: ...
 
-    def fingerprint(self) -> str: ...
+    def identity(self) -> str: ...
+
+    def is_identified_by(self, text: str) -> bool: ...
 
 
 def open_source(data: files.PathLike) -> Source:
@@ -43,7 +44,7 @@ def open_source(data: files.PathLike) -> Source:
 
 def open_file(data: files.PathLike) -> SceneFile:
     """For a name that could also have been a set's."""
-    if not Path(data).exists():
+    if not files.as_path(data).exists():
         raise ValueError(f"{data}: no such file or set ({', '.join(SETS)})")
     return SceneFile(data)
 
@@ -76,8 +77,11 @@ class SimulatedSource:
         scenes = streams.stream(self.name, Split.TEST, TEST_SCENES, views=views)
         return (split(scene, context) for scene in scenes)
 
-    def fingerprint(self) -> str:
+    def identity(self) -> str:
         return self.name
+
+    def is_identified_by(self, text: str) -> bool:
+        return text == self.name
 
 
 class FileSource:
@@ -125,8 +129,11 @@ class FileSource:
             turn = np.arange(len(scene)) // length % _FOLDS
             yield from (Trial(scene[turn != each], scene[turn == each]) for each in np.unique(turn))
 
-    def fingerprint(self) -> str:
-        return self.file.fingerprint()
+    def identity(self) -> str:
+        return self.file.identity()
+
+    def is_identified_by(self, text: str) -> bool:
+        return self.file.is_identified_by(text)
 
     def _choose_stretches(self) -> list[tuple[int, int]]:
         """The scene and first frame of each: about a twentieth of the frames, evenly spread."""

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ def write_dataset(
 
     A scene may come in parts. `convention` records how its poses were read.
     """
-    if os.path.lexists(path) and not overwrite:
+    if os.path.lexists(files.as_path(path)) and not overwrite:
         raise ValueError(f"{path} already exists; choose another name, or pass --overwrite")
     with files.atomic(path) as staged:
         _claim_space(staged, _SPARE_BYTES)
@@ -195,12 +196,36 @@ class SceneFile:
             raise ValueError(f"{self.path}: scene {scene} is damaged ({error})") from error
         return found
 
-    def fingerprint(self) -> str:
-        """Tells datasets apart without reading all of them."""
+    def identity(self) -> str:
+        """A fingerprint of a few views, followed by one of everything in the file."""
+        return self._glance() + self._digest
+
+    def is_identified_by(self, text: str) -> bool:
+        """Runs of scenemem 0.1 noted the first half only. Where that differs, little is read."""
+        glance = self._glance()
+        return text == glance or (text.startswith(glance) and text == glance + self._digest)
+
+    def _glance(self) -> str:
         total = hashlib.sha256(self._bounds.tobytes())
         for scene in np.linspace(0, len(self) - 1, 16).astype(int):
             first = self.read(scene, np.zeros(1, int))
             total.update(first.images.tobytes() + first.poses.tobytes())
+        return total.hexdigest()[:16]
+
+    @cached_property
+    def _digest(self) -> str:
+        total = hashlib.sha256()
+        with h5py.File(self.path) as file:
+            arrays = self._contents(file)[1]
+            for name in sorted(arrays.keys() & _ARRAYS.keys()):
+                step = max(1, _GATHERED_BYTES // arrays[name][0].nbytes)
+                for start in range(0, len(arrays[name]), step):
+                    try:
+                        total.update(arrays[name][start : start + step].data)
+                    except OSError as error:
+                        raise ValueError(
+                            f"{self.path}: its {name} are damaged ({error})"
+                        ) from error
         return total.hexdigest()[:16]
 
     def _rows(self, name: str, rows: np.ndarray) -> np.ndarray:

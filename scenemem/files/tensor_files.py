@@ -10,7 +10,7 @@ import safetensors.torch
 from torch import Tensor
 
 from scenemem.files.versions import stamp, upgrade
-from scenemem.files.writing import PathLike, atomic, require_file
+from scenemem.files.writing import PathLike, as_path, atomic, require_file
 
 WEIGHTS = "weights.safetensors"
 """The name of a run's result within its folder."""
@@ -36,7 +36,7 @@ def write(path: PathLike, kind: str, tensors: Mapping[str, Tensor], **header: An
 def read(path: PathLike, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors and the header, upgraded to today's version."""
     header = read_header(path, kind)
-    tensors = safetensors.torch.load_file(path)
+    tensors = safetensors.torch.load_file(as_path(path))
     whole = digest(tensors) == header.get("checksum")
     if header.get("format") == stamp(kind)["format"] and not whole:
         raise ValueError(f"{path}: damaged (its checksum does not match)")
@@ -57,7 +57,7 @@ def shipped() -> dict[str, Path]:
 
 def find_weights(weights: PathLike) -> Path:
     """The file meant by a run's folder, a file's path or a shipped name."""
-    path = Path(weights)
+    path = as_path(weights)
     if path.is_file():
         return path
     if (path / WEIGHTS).is_file():

@@ -11,10 +11,15 @@ PARTIAL = ".partial"
 PathLike = str | os.PathLike[str]
 
 
+def as_path(path: PathLike) -> Path:
+    """A leading ~ is the home folder, as it is to the libraries that paths are handed on to."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on a name like "~a.h5")
+
+
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """Give a hidden path beside `path` to write to, and rename it once that has succeeded."""
-    path = Path(path)
+    path = as_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     staged = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
     try:
@@ -40,7 +45,7 @@ def naming(path: Path, in_place_of: Path | None = None) -> Iterator[None]:
 
 
 def require_file(path: PathLike) -> Path:
-    path = Path(path)
+    path = as_path(path)
     if not path.is_file():
         raise ValueError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}")
     return path

@@ -11,9 +11,9 @@ from scipy.spatial import KDTree
 from torch import Tensor
 from torchmetrics.functional.image import peak_signal_noise_ratio
 from torchmetrics.functional.image import structural_similarity_index_measure as ssim
-from tqdm import tqdm
 
 from scenemem import files, geometry
+from scenemem.bars import progress_bar
 from scenemem.data.sources import FileSource, open_source
 from scenemem.frames import MAX_VIEWS, Frames, Pixels, Trial
 from scenemem.memory.lattice import Lattice
@@ -56,7 +56,7 @@ def evaluate(
         scenes: Iterable[Trial] = source.test(views)
         if hold_out is not None and isinstance(source, FileSource):
             scenes = source.test_stretches(hold_out)
-        scenes = tqdm(scenes, "scoring", unit=" scenes", leave=False, disable=None)
+        scenes = progress_bar(scenes, desc="scoring", unit=" scenes")
         scenes = (trial.moved(model.upright) for trial in scenes)
         if move and isinstance(model, Spatial):
             scenes = moved(scenes, seed, SHIFT * model.config.lattice.spacing / Lattice.spacing)

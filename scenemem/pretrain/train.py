@@ -34,13 +34,13 @@ def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
 
     Returns the steps and seconds spent; None in every process but the first.
     """
-    out, source = Path(out), open_source(config.data)
+    out, source = files.as_path(out), open_source(config.data)
     config = replace(config, model=replace(config.model, image_size=source.image_size))
     if config.minutes is None and config.steps is None:
         config = replace(config, minutes=DEFAULT_MINUTES)
     model, geometry = _starting_model(config, source, out)
     config = replace(config, model=model.config)
-    inputs = {"data": source.fingerprint()}
+    inputs: dict = {"data": source}
     if config.init:
         inputs["init"] = model.digest()
 
@@ -97,11 +97,10 @@ def _starting_model(config: TrainConfig, source: Source, out: Path) -> tuple[Sce
 
 def _as_stored(config: TrainConfig, out: Path) -> ModelConfig:
     """A continued run keeps its geometry, which another machine might measure differently."""
-    stored = folder.stored_settings(out, config.model, "model")
-    same = folder.stored_settings(out, config.geometry, "geometry") == config.geometry
-    if stored is None or not same or is_settled(config.model):
+    stored = folder.stored_config(out, config)
+    if stored is None or stored.geometry != config.geometry or is_settled(config.model):
         return config.model
-    return replace(config.model, lattice=stored.lattice, up=stored.up)
+    return replace(config.model, lattice=stored.model.lattice, up=stored.model.up)
 
 
 def _verdict(model: SceneModel, source: Source, trials: int) -> str:

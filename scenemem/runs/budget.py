@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
-from tqdm import tqdm
 
+from scenemem.bars import progress_bar
 from scenemem.runs.config import RunConfig
 from scenemem.runs.folder import CHECKPOINT
 
@@ -48,12 +48,12 @@ class Budget(Callback):
             signal.signal(signal.SIGINT, self._request_stop)
             signal.signal(signal.SIGTERM, self._request_stop)
         self._start, self._saved_at = time.monotonic() - self.seconds, self.seconds
-        self._bar = tqdm(
+        self._bar = progress_bar(
             total=1,
             initial=self.progress,
             bar_format="{percentage:3.0f}%|{bar:24}| {elapsed}<{remaining} {desc}",
-            mininterval=1,
             disable=not trainer.is_global_zero,
+            leave=True,
         )
 
     def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
@@ -71,9 +71,9 @@ class Budget(Callback):
         if trainer.should_stop or self.seconds - self._saved_at >= self.config.checkpoint_seconds:
             self._saved_at = self.seconds
             trainer.save_checkpoint(Path(trainer.default_root_dir) / CHECKPOINT, weights_only=False)
-        if self._bar.update(self.progress - self._bar.n) or trainer.should_stop:
-            shown = (f"{name} {value:.3g}" for name, value in trainer.progress_bar_metrics.items())
-            self._bar.set_description_str(", ".join([f"step {self.steps:,}", *shown]))
+        shown = (f"{name} {value:.3g}" for name, value in trainer.progress_bar_metrics.items())
+        self._bar.set_description_str(", ".join([f"step {self.steps:,}", *shown]), refresh=False)
+        self._bar.update(self.progress - self._bar.n)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._bar.close()

@@ -3,9 +3,12 @@
 import signal
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from scenemem.config import require_positive
+from scenemem import files
+from scenemem.config import read_json, require_positive
+
+CONFIG = "config.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +37,13 @@ class RunConfig:
 
 FREE_TO_CHANGE = ("accelerator", "precision", "threads", "checkpoint_seconds", "workers")
 """Settings that may differ when a run is continued."""
+
+
+def read_record(path: files.PathLike) -> tuple[dict[str, Any], dict[str, str]]:
+    """The settings in a run's config.json, and the fingerprints of its inputs."""
+    settings = files.upgrade("run", path, read_json(path))
+    del settings["format"], settings["version"]
+    return settings, settings.pop("inputs", {})
 
 
 class Stopped(Exception):

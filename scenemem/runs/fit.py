@@ -1,11 +1,13 @@
 """Run a Lightning module to the end of its budget, continuing from a checkpoint if there is one."""
 
+import os
 import signal
 from pathlib import Path
 
 import torch
 from lightning.pytorch import LightningDataModule, LightningModule, Trainer
-from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
+from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
@@ -13,7 +15,7 @@ from scenemem import files
 from scenemem.runs.budget import Budget
 from scenemem.runs.config import RunConfig, Stopped
 from scenemem.runs.folder import CHECKPOINT, LOGS, AtomicCheckpoints
-from scenemem.runs.hardware import has_bf16, keep_freed_memory
+from scenemem.runs.hardware import has_bf16
 from scenemem.runs.quiet import quiet_lightning, quiet_log_writer
 
 
@@ -33,6 +35,7 @@ def make_trainer(
     validate_every: int | None = None,
     log_every: int = 10,
 ) -> Trainer:
+    folder = files.as_path(folder).absolute()
     cuda = config.accelerator != "cpu" and torch.cuda.is_available()
     if config.accelerator == "cuda" and not cuda:
         raise ValueError("--accelerator cuda was given, but torch finds no CUDA GPU")
@@ -57,15 +60,29 @@ def make_trainer(
             check_val_every_n_epoch=None if validate_every else 1,
             num_sanity_val_steps=0,
             callbacks=[budget],
-            plugins=[AtomicCheckpoints()],
+            plugins=[AtomicCheckpoints(), *_cluster(devices, nodes)],
             default_root_dir=folder,
-            logger=_Logger(folder, name=LOGS, version="", default_hp_metric=False),
+            logger=[
+                _Logger(folder, name=LOGS, version="", default_hp_metric=False),
+                CSVLogger(folder, name=LOGS, flush_logs_every_n_steps=1),
+            ],
             log_every_n_steps=log_every,
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
             use_distributed_sampler=False,
         )
+
+
+def _cluster(devices: int, nodes: int) -> list[LightningEnvironment]:
+    """Lightning would take any process within a SLURM job for one rank of a larger run."""
+    started_by_srun = devices > 1 and os.environ.get("SLURM_STEP_NUM_TASKS") == str(devices)
+    if nodes > 1 or started_by_srun or (devices > 1 and "TORCHELASTIC_RUN_ID" in os.environ):
+        return []
+    plain = LightningEnvironment()
+    if devices == 1:
+        plain.set_global_rank(0)
+    return [plain]
 
 
 def fit(
@@ -86,7 +103,6 @@ def fit(
             return
     threads = torch.get_num_threads()
     torch.set_num_threads(max(1, cpu_threads(trainer, budget.config) // lanes))
-    keep_freed_memory()
     # Saturated sigmoids make denormal gradients, which are many times slower to compute with.
     torch.set_flush_denormal(True)
     try:
@@ -109,7 +125,8 @@ def cpu_threads(trainer: Trainer, config: RunConfig) -> int:
 
 def logs_this_step(module: LightningModule) -> bool:
     """Logging costs milliseconds, even on the steps that Lightning then throws away."""
-    return (module.global_step + 1) % module.trainer.log_every_n_steps == 0  # type: ignore[attr-defined]
+    every = module.trainer.log_every_n_steps  # type: ignore[attr-defined]
+    return every > 0 and (module.global_step + 1) % every == 0
 
 
 def clip_finite_gradients(module: LightningModule, loss: torch.Tensor, max_norm: float) -> None:
@@ -117,7 +134,8 @@ def clip_finite_gradients(module: LightningModule, loss: torch.Tensor, max_norm:
     groups = module.trainer.optimizers[0].param_groups
     parameters = [parameter for group in groups for parameter in group["params"]]
     norm = torch.nn.utils.clip_grad_norm_(parameters, max_norm, foreach=True)
-    if not norm.isfinite():
+    # In float16 a scaler seeks overflows on purpose, and skips those steps itself.
+    if not norm.isfinite() and getattr(module.trainer.precision_plugin, "scaler", None) is None:
         raise FloatingPointError(
             f"training diverged at step {module.global_step + 1}: the loss is {loss:.3g} and its "
             f"gradient's norm {norm:.3g}. The last checkpoint is kept; try a lower --learning-rate"

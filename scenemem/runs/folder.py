@@ -7,30 +7,41 @@ import pickle
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import filelock
 import torch
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from scenemem import files
-from scenemem.config import Config, override, read_json
-from scenemem.runs.config import FREE_TO_CHANGE, RunConfig
+from scenemem.config import Config, restore
+from scenemem.runs.config import CONFIG, FREE_TO_CHANGE, RunConfig, read_record
 
-CONFIG = "config.json"
 CHECKPOINT = "checkpoint.ckpt"
 LOGS = "logs"
 
 
-@contextmanager
-def claim(folder: Path, config: RunConfig, inputs: Mapping[str, str]) -> Iterator[None]:
-    """Hold `folder` for one run. It must be new, or hold this same run.
+class Identified(Protocol):
+    """A dataset or a model, which also knows the names that earlier versions gave it."""
 
-    `inputs` are fingerprints of the files that the settings only name.
-    """
-    record = files.stamp("run") | {"inputs": dict(inputs)} | dataclasses.asdict(config)
-    text = json.dumps(record, indent=2) + "\n"
-    _check_same_run(folder, json.loads(text))
+    def identity(self) -> str: ...
+
+    def is_identified_by(self, text: str) -> bool: ...
+
+
+Inputs = Mapping[str, Identified | str]
+"""The files that a run's settings only name, or fingerprints of them."""
+
+
+@contextmanager
+def claim(folder: Path, config: RunConfig, inputs: Inputs) -> Iterator[None]:
+    """Hold `folder` for one run. It must be new, or hold this same run."""
+    folder = files.as_path(folder)
+    _check_same_run(folder, config, inputs)
+    named = {
+        key: each if isinstance(each, str) else each.identity() for key, each in inputs.items()
+    }
+    record = files.stamp("run") | {"inputs": named} | dataclasses.asdict(config)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
@@ -41,29 +52,67 @@ def claim(folder: Path, config: RunConfig, inputs: Mapping[str, str]) -> Iterato
             if leftover.name.startswith((f".{CHECKPOINT}.", f".{CONFIG}.")):
                 leftover.unlink()
         with files.atomic(folder / CONFIG) as staged:
-            staged.write_text(text, "utf-8")
+            staged.write_text(json.dumps(record, indent=2) + "\n", "utf-8")
         yield
 
 
-def stored_settings(folder: Path, example: Config, name: str) -> Config | None:
-    """One group of the settings of the run in `folder`, if there is one."""
-    stored = read_json(folder / CONFIG).get(name) if (folder / CONFIG).is_file() else None
-    return override(example, stored) if isinstance(stored, dict) else None
+def stored_config(folder: Path, example: Config) -> Config | None:
+    """The settings of the run in `folder`, if it holds one of the same kind as `example`."""
+    if not (folder / CONFIG).exists():
+        return None
+    settings, _ = read_record(folder / CONFIG)
+    try:
+        return restore(example, settings)
+    except ValueError:
+        return None
 
 
-def _check_same_run(folder: Path, record: dict[str, Any]) -> None:
-    if (folder / CONFIG).exists():
-        stored = files.upgrade("run", folder / CONFIG, read_json(folder / CONFIG))
-        changed = [
-            key for key in record if key not in FREE_TO_CHANGE and stored.get(key) != record[key]
-        ]
-        if changed:
-            raise ValueError(
-                f"{folder} holds a different run (it differs in {', '.join(changed)}); "
-                "choose another --out"
-            )
-    elif folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
-        raise ValueError(f"{folder} is not empty and holds no run; choose another --out")
+def as_begun(folder: Path, config: Config, preset: Config) -> Config:
+    """`config`, without what `preset` has gained since the run in `folder` began.
+
+    So the command that began a run under an earlier version still continues it.
+    """
+    if not (folder / CONFIG).exists():
+        return config
+    asked, usual = (dataclasses.asdict(each) for each in (config, preset))  # type: ignore[call-overload]
+    return restore(config, _known_or_chosen(asked, read_record(folder / CONFIG)[0], usual))
+
+
+def _known_or_chosen(asked: Any, stored: Any, usual: Any) -> Any:
+    if not all(isinstance(each, dict) for each in (asked, stored, usual)):
+        return asked
+    return {
+        name: _known_or_chosen(value, stored.get(name), usual[name])
+        for name, value in asked.items()
+        if name in stored or value != usual[name]
+    }
+
+
+def _check_same_run(folder: Path, config: RunConfig, inputs: Inputs) -> None:
+    if not (folder / CONFIG).exists():
+        if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
+            raise ValueError(f"{folder} is not empty and holds no run; choose another --out")
+        return
+    stored = stored_config(folder, config)
+    if stored is None:
+        raise ValueError(f"{folder} holds a different run, of another kind; choose another --out")
+    changed = [
+        name
+        for name, value in vars(config).items()
+        if name not in FREE_TO_CHANGE and getattr(stored, name) != value
+    ]
+    noted = read_record(folder / CONFIG)[1]
+    if not all(_is_same(inputs.get(name, ""), text) for name, text in noted.items()):
+        changed.insert(0, "inputs")
+    if changed:
+        raise ValueError(
+            f"{folder} holds a different run (it differs in {', '.join(changed)}); "
+            "choose another --out"
+        )
+
+
+def _is_same(given: Identified | str, text: str) -> bool:
+    return given == text if isinstance(given, str) else given.is_identified_by(text)
 
 
 class AtomicCheckpoints(TorchCheckpointIO):
