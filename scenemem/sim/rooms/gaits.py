@@ -35,7 +35,7 @@ def drive(rng: np.random.Generator, plan: Plan, views: int) -> geometry.Poses:
 
 def carry(rng: np.random.Generator, plan: Plan, views: int) -> geometry.Poses:
     """Slow and smooth, in all six degrees of freedom, looking at one thing after another."""
-    pace = log_uniform(rng, 0.03, 0.14)
+    pace = rng.uniform(0.03, 0.14)
     strides = np.clip(pace * 1.7 ** drift(rng, views, 8), 0.02, 0.2)
     walked = np.cumsum(strides)
     route = wander(rng, plan, walked[-1] + 0.3, stay=0.88)
@@ -49,6 +49,11 @@ def carry(rng: np.random.Generator, plan: Plan, views: int) -> geometry.Poses:
     ahead = route.points(walked + 1.5) + np.array([0, 0, 1])
     yaws, pitches = _gaze(rng, points, ahead, spaces, pace)
     tremor = rng.uniform(0, 0.02) * np.stack([drift(rng, views, 1) for _ in range(3)])
+    roaming = rng.uniform(0.05, 0.35)
+    yaws, pitches = (
+        yaws + roaming * drift(rng, views, 6),
+        pitches + roaming / 2 * drift(rng, views, 6),
+    )
     rolls = log_uniform(rng, 0.02, 0.35) * drift(rng, views, 12)
     poses = _poses(points, 0.0, yaws + tremor[0])
     return geometry.tilt(poses, pitches + tremor[1], rolls + tremor[2])
@@ -93,7 +98,7 @@ def _gaze(
     sight, patience = None, 0
     for view, (point, space) in enumerate(zip(points, spaces, strict=True)):
         if patience <= 0 or space is not spaces[view - 1]:
-            sight, patience = _choose_sight(rng, point, space), int(rng.uniform(0.8, 3) / pace)
+            sight, patience = _choose_sight(rng, point, space), int(rng.uniform(0.5, 2) / pace)
         x, y, z = (ahead[view] if sight is None else sight) - point
         patience -= 1 if math.hypot(x, y) > 0.4 else 10
         wanted = np.array([math.atan2(y, x), math.atan2(z, max(math.hypot(x, y), 0.4))])
@@ -110,5 +115,5 @@ def _choose_sight(
         return None
     sights = np.array(space.sights)
     distances = np.linalg.norm(sights - point, axis=1)
-    appeal = np.exp(-2 * np.log(distances / 1.8) ** 2) + 1e-9
+    appeal = np.exp(-2 * np.log(distances / 1.6) ** 2) + 1e-9
     return sights[rng.choice(len(sights), p=appeal / appeal.sum())] + rng.normal(0, 0.2, 3)

@@ -16,6 +16,7 @@ class Palette:
         self.rng, self.scenery, self.pixelated = rng, scenery, pixelated
         self._made: dict[tuple[str, int], int] = {}
         self._bare = 0.04 if pixelated else rng.uniform(0.05, 0.4)
+        self._muted = 0.15 if pixelated else rng.random()
 
     def building(self, angle: float = 0.0) -> int:
         """For a wall, floor or ceiling."""
@@ -44,8 +45,9 @@ class Palette:
         return self.scenery.material(Material(texture, self.rng.uniform(0.6, 2), holes=True))
 
     def _surface(self, tile: float, angle: float) -> int:
+        contrast = log_uniform(self.rng, 0.15, 0.7) if self.rng.random() < self._muted else 1.0
         texture = self._texture(
-            "surface", 18, lambda rng: textures.surface(rng, self.pixelated, self._bare)
+            "surface", 18, lambda rng: textures.surface(rng, self.pixelated, self._bare, contrast)
         )
         gain = self.rng.uniform(0.75, 1.2)
         return self.scenery.material(Material(texture, tile, gain, self._gloss(), angle=angle))

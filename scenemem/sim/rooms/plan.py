@@ -231,7 +231,7 @@ def is_blank(room: Room, wall: int, start: float, end: float) -> bool:
 
 def _climb(rng: np.random.Generator, kind: Architecture) -> tuple[float, float, int]:
     """A passage's length, rise and number of steps."""
-    run = rng.uniform(0.15, 0.6) if rng.random() < 0.5 else log_uniform(rng, 1, 1.5 * kind.side[1])
+    run = rng.uniform(0.15, 0.6) if rng.random() < 0.5 else log_uniform(rng, 1, 0.7 * kind.side[1])
     if rng.random() > kind.uneven:
         return run, 0.0, 0
     sign = pick(rng, {1: 1, -1: 1})

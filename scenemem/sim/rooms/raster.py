@@ -31,6 +31,11 @@ def cross(a: Vector, b: Vector) -> Vector:
 
 
 @kernel(inline="always")
+def plus(a: Vector, b: Vector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@kernel(inline="always")
 def minus(a: Vector, b: Vector) -> Vector:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
@@ -138,8 +143,7 @@ def _corners(
     half = (b[0] - a[0]) / 2
     reach = half / max(math.hypot(right[0], right[1]), 1e-12)
     shift = right[0] * reach - half, right[1] * reach, 0.0
-    back = scaled(shift, -1.0)
-    return minus(a, shift), minus(b, back), minus(c, back), minus(d, shift)
+    return minus(a, shift), plus(b, shift), plus(c, shift), minus(d, shift)
 
 
 @kernel(inline="always")

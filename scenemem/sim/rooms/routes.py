@@ -66,7 +66,9 @@ class _Roadmap:
         free = room.inset(places) > CLEARANCE
         for obstacle in room.obstacles:
             free &= obstacle.distance(places) > CLEARANCE
-        places = np.append(room.doorsteps, places[free][:20])
+        places = places[free]
+        by_walls = places[16:][np.argsort(room.inset(places[16:]))[:4]]
+        places = np.concatenate([room.doorsteps, places[:16], by_walls])
         a, b = np.triu_indices(len(places), 1)
         clear = _are_clear(room, places[a], places[b])
         pairs = np.stack([a[clear], b[clear]], axis=1) + len(self.places)

@@ -34,7 +34,12 @@ class Light(NamedTuple):
     power: float
     reach: float
     ambient: float
-    warmth: float
+    warmth: float = 0.0
+    shadows: int = -1
+    """A texture that lies flat with the light above its middle; -1 for none."""
+    per_metre: float = 0.0
+    """Texels of that texture."""
+    floor: float = 0.0
 
 
 class Solid(NamedTuple):

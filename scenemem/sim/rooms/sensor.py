@@ -26,32 +26,56 @@ def draw_lens(
 
 
 class Film:
-    """Turns one walk's light into pixels, with faults of this `strength` from 0 to 1."""
+    """Turns one walk's light into pixels, view by view, with faults of a `strength` from 0 to 1.
+
+    A `metered` camera sets its exposure by the first view, and as a fault follows later ones.
+    """
 
     def __init__(
-        self, rng: np.random.Generator, views: int, size: tuple[int, int], strength: float
+        self,
+        rng: np.random.Generator,
+        poses: geometry.Poses,
+        intrinsics: Float[np.ndarray, "4"],
+        size: tuple[int, int],
+        strength: float,
+        metered: bool,
     ) -> None:
-        self._rng = rng
-        blur, noise, exposure, balance, vignette = strength * rng.random(5) * (rng.random(5) < 0.75)
-        self._blurs = blur * (0.7 + 0.5 * drift(rng, views, 2))
-        self._noise = 6 * noise**2
+        self._rng, views = rng, len(poses)
+        amounts = (strength * rng.random(7) * (rng.random(7) < 0.7)).tolist()
+        blur, shutter, noise, exposure, balance, vignette, adaptation = amounts
+        self._blurs = blur * (0.6 + 0.3 * drift(rng, views, 2))
+        turns = poses[:-1, :3, :3].swapaxes(1, 2) @ poses[1:, :3, :3]
+        self._smears = np.vstack([[0, 0], 0.2 * shutter**2 * turns[:, :2, 2] * intrinsics[:2]])
         tints = np.stack([drift(rng, views, 15) for _ in range(3)], axis=1)
         self._gains = np.exp(
-            0.35 * exposure * drift(rng, views, 10)[:, None] + 0.06 * balance * tints
+            0.2 * exposure * drift(rng, views, 10)[:, None] + 0.06 * balance * tints
         )
         y, x = (np.linspace(-1, 1, side, dtype=np.float32) ** 2 for side in size)
-        self._falloff = np.repeat((1 - 0.2 * float(vignette) * (x + y[:, None]))[..., None], 3, 2)
-        self._grain = rng.standard_normal(2 * self._falloff.size, np.float32) * float(self._noise)
+        self._falloff = np.repeat((1 - 0.2 * vignette * (x + y[:, None]))[..., None], 3, 2)
+        self._grain = rng.standard_normal(2 * self._falloff.size, np.float32) * (6 * noise**2)
+        self._wanted, self._metering = rng.uniform(80, 150), 0.7 * metered
+        self._adaptation, self._brightness = 0.2 * adaptation**2, 1.0
 
     def develop(
         self, colours: Float[np.ndarray, "height width 3"], view: int
     ) -> UInt8[np.ndarray, "height width 3"]:
-        if self._blurs[view] > 0.25:
-            colours = cv2.GaussianBlur(colours, (5, 5), self._blurs[view])
-        colours = cv2.transform(colours, np.diag(self._gains[view])) * self._falloff
+        measured = float(colours[::4, ::4].mean()) + 5
+        self._brightness += (measured - self._brightness) * (self._adaptation if view else 1)
+        gains = self._gains[view] * (self._wanted / self._brightness) ** self._metering
+        if self._blurs[view] > 0.25 or abs(self._smears[view]).max() > 0.5:
+            colours = cv2.filter2D(colours, -1, _spot(self._blurs[view], self._smears[view]))
+        colours = cv2.transform(colours, np.diag(gains)) * self._falloff
         start = self._rng.integers(colours.size)
         colours += self._grain[start : start + colours.size].reshape(colours.shape)
         return cv2.convertScaleAbs(np.maximum(colours, 0))
+
+
+def _spot(blur: float, smear: Float[np.ndarray, "2"]) -> Float[np.ndarray, "5 5"]:
+    """What a point looks like, out of focus and moving by `smear` pixels."""
+    offsets = np.mgrid[-2:3, -2:3].T
+    spread = max(blur, 0.3) ** 2 * np.eye(2) + np.outer(smear, smear) / 12
+    weights = np.exp(-0.5 * (offsets @ np.linalg.inv(spread) * offsets).sum(-1))
+    return weights / weights.sum()
 
 
 def misreport(rng: np.random.Generator, frames: Frames) -> Frames:

@@ -14,6 +14,7 @@ from scenemem.sim.rooms.raster import (
     minus,
     nearest_texel,
     pixel_rays,
+    plus,
     rasterize,
     scaled,
     texture_place,
@@ -38,12 +39,17 @@ def render(
     mesh: Mesh, pose: np.ndarray, intrinsics: np.ndarray, size: tuple[int, int], look: Look
 ) -> tuple[Float[np.ndarray, "height width 3"], Float[np.ndarray, "height width"]]:
     """Colours from 0 to 255 and beyond, and depth along z."""
-    faces, nearness = np.empty(size, np.int32), np.empty(size)
     facets, colours = np.empty(len(mesh.corners), FACET), np.empty((*size, 3), np.float32)
+    faces, nearness = np.empty(size, np.int32), np.empty(size)
     rasterize(mesh, pose, intrinsics, faces, nearness, facets)
-    _shade(mesh, pose, intrinsics, look, faces, nearness, facets, colours)
     with np.errstate(divide="ignore"):
-        return colours, (1 / nearness).astype(np.float32)
+        depth = (1 / nearness).astype(np.float32)
+    if look.filtered:
+        intrinsics, finer = 2 * intrinsics, (2 * size[0], 2 * size[1])
+        faces = np.empty(finer, np.int32)
+        rasterize(mesh, pose, intrinsics, faces, np.empty(finer), facets)
+    _shade(mesh, pose, intrinsics, look, faces, facets, colours)
+    return colours, depth
 
 
 @kernel(fastmath=True, error_model="numpy")
@@ -53,41 +59,75 @@ def _shade(
     intrinsics: np.ndarray,
     look: Look,
     faces: np.ndarray,
-    nearness: np.ndarray,
     facets: np.ndarray,
     colours: np.ndarray,
 ) -> None:
+    """When filtered, `faces` has four samples a pixel, which are shaded apart only at edges."""
     right, down, corner = pixel_rays(pose, intrinsics)
     eye, texels = (pose[0, 3], pose[1, 3], pose[2, 3]), mesh.texels
-    materials, lights, material_of, light_of = (
-        mesh.materials,
-        mesh.lights,
-        mesh.material,
-        mesh.light,
-    )
-    for y in range(faces.shape[0]):
-        for x in range(faces.shape[1]):
-            ray, face = minus(minus(corner, scaled(right, -x)), scaled(down, -y)), faces[y, x]
-            if face < 0:
-                colours[y, x, 0], colours[y, x, 1], colours[y, x, 2] = _sky(texels, ray, look)
-                continue
-            facet, material = facets[face], materials[material_of[face]]
-            light, depth = lights[light_of[face]], 1 / nearness[y, x]
-            u, v = texture_place(facet, x, y, depth)
-            if look.filtered:
-                colour = _filtered(texels, material.texture, u, v, _footprint(facet, u, v, depth))
-            else:
-                colour = _unpack(nearest_texel(texels, material.texture, u, v))
-            normal = facet.normal[0], facet.normal[1], facet.normal[2]
-            lit, shine = _illuminate(light, material.gloss, normal, eye, scaled(ray, depth))
-            clear = 1 / (1 + look.fog * depth)
-            if look.bands:
-                clear = math.ceil(clear * look.bands) / look.bands
-            gain = material.gain * (lit + material.glow * (1 - lit)) * clear
-            added = 255 * (shine * clear + look.fog_grey * (1 - clear))
-            colours[y, x, 0] = colour[0] * gain * (1 + light.warmth) + added
-            colours[y, x, 1] = colour[1] * gain + added
-            colours[y, x, 2] = colour[2] * gain * (1 - light.warmth) + added
+    materials, lights = mesh.materials, mesh.lights
+    material_of, light_of = mesh.material, mesh.light
+    extra = int(look.filtered)
+    for row in range(colours.shape[0]):
+        for column in range(colours.shape[1]):
+            top, left = row << extra, column << extra
+            first = faces[top, left]
+            whole = first == faces[top, left + extra] == faces[top + extra, left]
+            whole &= first == faces[top + extra, left + extra]
+            samples, middle = (1, extra / 2) if whole else (4, 0.0)
+            total = 0.0, 0.0, 0.0
+            for sample in range(samples):
+                face = faces[top + sample // 2, left + sample % 2]
+                x, y = left + sample % 2 + middle, top + sample // 2 + middle
+                ray = plus(plus(corner, scaled(right, x)), scaled(down, y))
+                if face < 0:
+                    total = plus(total, _sky(texels, ray, look))
+                    continue
+                material, light = materials[material_of[face]], lights[light_of[face]]
+                total = plus(
+                    total, _surface(texels, facets[face], material, light, look, eye, ray, x, y)
+                )
+            total = scaled(total, 1.0 if whole else 0.25)
+            colours[row, column, 0], colours[row, column, 1], colours[row, column, 2] = total
+
+
+@kernel(inline="always")
+def _surface(
+    texels: np.ndarray,
+    facet: np.record,
+    material: np.record,
+    light: np.record,
+    look: Look,
+    eye: Vector,
+    ray: Vector,
+    x: float,
+    y: float,
+) -> Vector:
+    depth = 1 / max(facet.nearness[0] * x + facet.nearness[1] * y + facet.nearness[2], 1e-6)
+    u, v = texture_place(facet, x, y, depth)
+    if look.filtered:
+        colour = _filtered(texels, material.texture, u, v, 4 * _footprint(facet, u, v, depth))
+    else:
+        colour = _unpack(nearest_texel(texels, material.texture, u, v))
+    normal, sight = (facet.normal[0], facet.normal[1], facet.normal[2]), scaled(ray, depth)
+    lit, shine = _illuminate(light, material.gloss, normal, eye, sight)
+    if light.shadows >= 0:
+        lit *= _unshadowed(texels, light, plus(eye, sight))
+    clear = 1 / (1 + look.fog * depth)
+    if look.bands:
+        clear = math.ceil(clear * look.bands) / look.bands
+    gain = material.gain * (lit + material.glow * (1 - lit)) * clear
+    added = 255 * (shine * clear + look.fog_grey * (1 - clear))
+    tinted = colour[0] * (1 + light.warmth), colour[1], colour[2] * (1 - light.warmth)
+    return plus(scaled(tinted, gain), (added, added, added))
+
+
+@kernel(inline="always")
+def _unshadowed(texels: np.ndarray, light: np.record, point: Vector) -> float:
+    u, v = (point[0] - light.x) * light.per_metre, (point[1] - light.y) * light.per_metre
+    by_furniture, by_walls, _ = _bilinear(texels, light.shadows, u + SIDE / 2, v + SIDE / 2, 0)
+    low = min(max(1 - 1.3 * (point[2] - light.floor), 0), 1)
+    return (1 - low * (1 - by_furniture / 255)) * by_walls / 255
 
 
 @kernel(inline="always")

@@ -18,7 +18,9 @@ Pattern = Callable[[np.random.Generator], Paint]
 _TEXELS = np.arange(SIDE)
 
 
-def surface(rng: np.random.Generator, pixelated: bool, bare: float = 0.15) -> Texture:
+def surface(
+    rng: np.random.Generator, pixelated: bool, bare: float, contrast: float = 1.0
+) -> Texture:
     """For walls, floors and things. A share of them, `bare`, show next to nothing."""
     if rng.random() < bare:
         return _finish(_flat(_colour(rng)) * (1 + rng.uniform(0, 0.025) * _noise(rng)[..., None]))
@@ -27,6 +29,7 @@ def surface(rng: np.random.Generator, pixelated: bool, bare: float = 0.15) -> Te
         paint = _banded(rng, paint, pick(rng, _PATTERNS)(rng))
     wear = log_uniform(rng, 0.05, 0.3) if pixelated else log_uniform(rng, 0.01, 0.2)
     paint *= _spread(1 + wear * _noise(rng))
+    paint = paint * contrast + _flat((1 - contrast) * np.array(cv2.mean(paint)[:3]))
     if rng.random() < 0.1:
         paint *= rng.uniform(0.25, 0.6)
     return _finish(_pixelate(rng, paint) if pixelated else paint)
@@ -54,7 +57,7 @@ def cut_out(rng: np.random.Generator) -> Texture:
 
 def grille(rng: np.random.Generator) -> Texture:
     """Bars with gaps between them."""
-    texture = surface(rng, pixelated=False)
+    texture = surface(rng, pixelated=False, bare=0.5)
     across, down = (_TEXELS % (SIDE >> rng.integers(0, 4)) < rng.integers(3, 9) for _ in range(2))
     texture[..., 3] = 255 * (across | down[:, None])
     return texture

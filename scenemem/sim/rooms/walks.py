@@ -57,9 +57,13 @@ def walk(
     lens, look = draw_lens(rng, size, chosen.field_of_view, chosen.game), _look(rng, chosen.game)
     poses = chosen.gait(rng, world.plan, views)
     strength = 0.4 * (rng.random() < 0.15) if chosen.game else 1.0
-    film = Film(rng, views, size, strength * faults)
+    film = Film(rng, poses, lens, size, strength * faults, metered=not chosen.game)
+    steady = world.mesh.lights["ambient"].copy()
+    flickering = rng.random(len(steady)) < 0.05 * (faults and chosen.game)
+    blinks = rng.random(views) < 0.3
     images, depth = np.empty((views, *size, 3), np.uint8), np.empty((views, *size), np.float32)
     for view, pose in enumerate(poses):
+        world.mesh.lights["ambient"] = steady * np.where(flickering & blinks[view], 0.7, 1)
         colours, depth[view] = render(world.mesh, pose, lens, size, look)
         images[view] = film.develop(colours, view)
     frames = Frames(images, poses, np.tile(lens, (views, 1)), depth)

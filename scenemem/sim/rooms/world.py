@@ -9,6 +9,7 @@ import numpy as np
 from scenemem.sim.rooms import textures
 from scenemem.sim.rooms.chance import log_uniform, pick
 from scenemem.sim.rooms.furniture import PIECES, Piece, Site
+from scenemem.sim.rooms.lighting import cast_shadows, draw_light
 from scenemem.sim.rooms.palette import Palette
 from scenemem.sim.rooms.plan import (
     Architecture,
@@ -38,27 +39,22 @@ def build_world(rng: np.random.Generator, architecture: Architecture, game: bool
     scenery.texture(textures.sky(rng, game))
     palette = Palette(rng, scenery, game)
     for room in plan.rooms:
-        scenery.lights.append(_light(rng, room, game))
+        scenery.lights.append(draw_light(rng, room, game))
         _cut_windows(rng, room)
         _build_room(palette, room)
         _raise_pillars(palette, room)
         _furnish(palette, room, game)
         _lay_platforms(palette, room, game)
+        if scenery.lights[-1].power and rng.random() < 0.85:
+            cast_shadows(rng, scenery, room)
         for passage in plan.passages:
             if passage.rooms[1] is room:
+                scenery.lights.append(scenery.lights[-1]._replace(shadows=-1))
                 _build_passage(palette, passage)
     scenery.lights.append(Light(0, 0, 0, 0, 1, rng.uniform(0.7, 1.4), 0))
     land = Footprint(0j, 1, _LAND, _LAND).outline()
     scenery.level(land, min(room.floor for room in plan.rooms) - 0.5, palette.building())
     return World(plan, scenery.mesh())
-
-
-def _light(rng: np.random.Generator, room: Room, game: bool) -> Light:
-    place = at(room.scatter(rng, 3).mean(), room.floor + room.height * rng.uniform(0.6, 0.95))
-    reach = room.area**0.5 * rng.uniform(0.4, 1.2)
-    if game and rng.random() < 0.8:
-        return Light(*place, 0, reach, rng.uniform(0.45, 1.2), 0)
-    return Light(*place, rng.uniform(0.3, 1.2), reach, rng.uniform(0.35, 0.85), rng.normal(0, 0.06))
 
 
 def _cut_windows(rng: np.random.Generator, room: Room) -> None:
@@ -177,8 +173,8 @@ def _raise_pillars(palette: Palette, room: Room) -> None:
 def _furnish(palette: Palette, room: Room, game: bool) -> None:
     rng = palette.rng
     weights = {piece: piece.in_game if game else piece.at_home for piece in PIECES}
-    density = log_uniform(rng, 0.02, 0.15) if game else log_uniform(rng, 0.3, 1.2)
-    for place in room.scatter(rng, min(round(room.area * density), 14 if game else 22)).tolist():
+    density = log_uniform(rng, 0.02, 0.15) if game else log_uniform(rng, 0.4, 2)
+    for place in room.scatter(rng, min(round(room.area * density), 14 if game else 30)).tolist():
         piece = pick(rng, weights)
         if _claim(room, footprint := _footprint(rng, room, piece, place)):
             piece.build(Site(palette, room, footprint))
