@@ -17,12 +17,14 @@ from scipy import stats
 
 from scenemem import files
 from scenemem.agents import weights
-from scenemem.agents.config import PRESETS, AgentConfig
-from scenemem.agents.evaluate import Player, play
+from scenemem.agents.config import AgentConfig
+from scenemem.agents.dqn.config import PRESETS
 from scenemem.agents.train import train_agent
+from scenemem.integrations.mazes import Player, play_episodes
 from scenemem.pretrain import config as pretraining
 from scenemem.pretrain.train import train
 from scenemem.runs.curves import read_curves
+from scenemem.sim.wrappers import make_envs
 from scenemem.viz import agents as figures
 from scenemem.viz.figures import save
 
@@ -41,13 +43,13 @@ Scores = list[dict[str, float]]
 
 
 def scored(player: Player, episodes: int) -> Scores:
-    played = play(player, episodes)
+    played = play_episodes(player, episodes)
     return [{name: float(value) for name, value in each.scores.items()} for each in played]
 
 
 def run(folder: Path, config: AgentConfig, episodes: int) -> Scores:
     torch.set_num_threads(1)
-    train_agent(config, folder)
+    train_agent(config, folder, make_envs)
     record = folder / f"scores-{episodes}.json"
     if not record.exists():
         with files.atomic(record) as staged:
@@ -141,7 +143,7 @@ def main(
     save(figures.returns(curves), out / "curves.png")
     players: dict[str, Player] = {name: weights.load(out / f"{name}-0") for name in AGENTS}
     players = {"random": "random", **players, "oracle": "oracle"}
-    paths = {name: list(play(player, 3)) for name, player in players.items()}
+    paths = {name: list(play_episodes(player, 3)) for name, player in players.items()}
     save(figures.paths(paths), out / "paths.png")
 
 

@@ -14,11 +14,10 @@ import tyro
 import scenemem
 from scenemem import geometry
 from scenemem.agents import weights
-from scenemem.agents.config import EPSILON
-from scenemem.agents.rollout import Rollout
 from scenemem.data.store import SceneFile
 from scenemem.data.streams import Split, generator
 from scenemem.frames import Frames
+from scenemem.integrations.mazes import start, true_worlds
 from scenemem.models.base import SceneModel
 from scenemem.sim import body, cameras, layouts, renderer, scenes
 from scenemem.sim.oracle import steer
@@ -127,20 +126,19 @@ def in_view(maze: scenes.Scenes, poses: np.ndarray, within: float) -> np.ndarray
 
 def walked(model: SceneModel, agent: str, count: int, seed: int) -> Iterator[Scores]:
     """The agent's own episodes, of 1,000 steps unless it takes every ball sooner."""
-    player = weights.load(agent)
-    rollout = Rollout(player.setup, count, seed)
-    mazes = scenes.Scenes(*(part.copy() for part in rollout.worlds.scenes))
+    play = start(weights.load(agent), count, seed)
+    mazes = scenes.Scenes(*(part.copy() for part in true_worlds(play).scenes))
     memory, playing, paths = (
         model.new_memory(count),
         np.ones(count, bool),
         [[] for _ in range(count)],
     )
     while playing.any():
-        memory[playing].write(*(rollout.observation[name][playing] for name in ("image", "pose")))
+        memory[playing].write(*(play.now.observation[name][playing] for name in ("image", "pose")))
         for world in np.flatnonzero(playing):
-            paths[world].append(rollout.worlds.poses[world].copy())
-        playing &= ~rollout.ended
-        rollout.step(rollout.choose(player.network, EPSILON))
+            paths[world].append(true_worlds(play).poses[world].copy())
+        playing &= ~play.now.ended
+        play.step()
     for world, path in enumerate(paths):
         maze = scenes.Scenes(*(part[world, None] for part in mazes))
         centres, walls = tile_centres(len(maze.layouts[0])), maze.layouts[0] != layouts.FREE

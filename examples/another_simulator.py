@@ -14,9 +14,9 @@ import tyro
 from gymnasium import spaces
 
 import scenemem
-from scenemem.agents.sb3 import SceneFeatures
 from scenemem.data.importers.npz import memory_maze_poses
 from scenemem.extras import needs
+from scenemem.integrations.sb3 import SceneFeatures
 from scenemem.pretrain.config import TrainConfig
 from scenemem.pretrain.train import train
 

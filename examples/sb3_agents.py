@@ -11,8 +11,8 @@ import tyro
 from gymnasium.vector import AutoresetMode
 
 import scenemem
-from scenemem.agents.sb3 import AsVecEnv, SceneFeatures
 from scenemem.extras import needs
+from scenemem.integrations.sb3 import AsVecEnv, SceneFeatures
 
 with needs("sb3"):
     from stable_baselines3 import A2C, PPO, SAC
@@ -23,6 +23,11 @@ LEARNERS = {
     "ppo": (PPO, {"n_steps": 32, "batch_size": 256, "n_epochs": 3, "ent_coef": 0.01}),
     "a2c": (A2C, {"n_steps": 8, "ent_coef": 0.01}),
     "sac": (SAC, {"buffer_size": 20_000, "batch_size": 128}),
+}
+# Where a maze lies says nothing about where its balls are.
+FEATURES = {
+    "features_extractor_class": SceneFeatures,
+    "features_extractor_kwargs": {"ignore": ("pose",)},
 }
 SCORING_SEED, TRAINING_SEED = 0, 10**6
 
@@ -50,7 +55,7 @@ def main(
     agent = algorithm(
         "MultiInputPolicy",
         make_envs(worlds, memory, algorithm is SAC, curiosity=0.003),
-        policy_kwargs={"features_extractor_class": SceneFeatures},
+        policy_kwargs=FEATURES,
         learning_rate=7e-4,
         gamma=0.97,
         seed=TRAINING_SEED * (1 + seed),

@@ -10,12 +10,9 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.vector import AutoresetMode
 from PIL import Image
-from stable_baselines3.common.vec_env import DummyVecEnv
 
 import scenemem
-from scenemem.agents.sb3 import AsVecEnv
 from scenemem.data.store import SceneFile
 from scenemem.extras import needs
 from scenemem.models import weights
@@ -32,33 +29,6 @@ def test_stable_baselines_learners_train_on_the_wrapper(learner, monkeypatch):
     )
     example = runpy.run_path(ROOT / "examples" / "sb3_agents.py")
     assert 0 <= example["main"](learner, steps=128, worlds=2, episodes=2) <= 15
-
-
-def test_as_vec_env_equals_stable_baselines_own(model):
-    task, options = "scenemem/PointGoal-v0", {"size": 5, "max_episode_steps": 8}
-    vector = gymnasium.make_vec(task, 3, autoreset_mode=AutoresetMode.SAME_STEP, **options)
-    ours = AsVecEnv(scenemem.SceneMemoryWrapper(vector, model))
-    theirs = DummyVecEnv(
-        [lambda: scenemem.SceneMemoryWrapper(gymnasium.make(task, **options), model)] * 3
-    )
-    for envs in (ours, theirs):
-        envs.seed(5)
-        envs.reset()
-    limits = set()
-    for actions in np.random.default_rng(0).choice([0, 3, 4], (40, 3)):
-        (seen, *rest, infos), (wanted, *others, expected) = ours.step(actions), theirs.step(actions)
-        np.testing.assert_allclose(seen["memory"], wanted["memory"], atol=1e-4)
-        np.testing.assert_allclose(rest, others, atol=1e-6)
-        for info, true, done in zip(infos, expected, rest[1], strict=True):
-            assert (info["TimeLimit.truncated"], info["spl"]) == (
-                true["TimeLimit.truncated"],
-                true["spl"],
-            )
-            if done:
-                limits.add(info["TimeLimit.truncated"])
-                last = (each["terminal_observation"]["memory"] for each in (info, true))
-                np.testing.assert_allclose(*last, atol=1e-4)
-    assert limits == {False, True}
 
 
 def test_memory_maze_goes_the_whole_way(tmp_path):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import shortest_path
 
-from scenemem.agents.evaluate import evaluate_agent
+from scenemem.integrations.mazes import evaluate_agent
 from scenemem.sim import layouts, renderer
 from scenemem.sim.body import Action
 from scenemem.sim.goals import COLOURS

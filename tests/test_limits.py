@@ -113,7 +113,7 @@ def test_small_files_that_describe_huge_things(model):
     with pytest.raises(ValueError, match="a U-Net can have"):
         scenemem.load("model")
     sizes = {"code_shape": [10**5, 10**5, 8], "goal_size": 0}
-    tensor_files.write("agent", "agent", {}, sizes=sizes)
+    tensor_files.write("agent", "agent", {}, sizes=sizes, family="dqn", senses={"actions": 5})
     with pytest.raises(ValueError, match="do not fit"):
         agent_weights.load("agent")
     tensors = {"counts": torch.tensor([10**12]), "values": torch.zeros(1)}

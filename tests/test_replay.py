@@ -1,14 +1,16 @@
 import pytest
 import torch
 
-from scenemem.agents.replay import Replay
-from scenemem.agents.replay_files import ReplayFiles
-from scenemem.agents.rollout import Rollout, Setup, Step
-from scenemem.agents.senses import State
+from scenemem.agents.dqn.config import DqnConfig
+from scenemem.agents.dqn.module import DqnModule
+from scenemem.agents.dqn.replay import Replay, Step
+from scenemem.agents.dqn.replay_files import ReplayFiles
+from scenemem.agents.senses import Percept
+from scenemem.sim.wrappers import make_envs
 
 
 def numbered(number):
-    return State(*(torch.tensor([number]) for _ in State._fields))
+    return Percept(*(torch.tensor([number]) for _ in Percept._fields))
 
 
 def sampled(rows, capacity=100):
@@ -16,7 +18,7 @@ def sampled(rows, capacity=100):
     replay = Replay(capacity, numbered(0), discount=0.5)
     for number, (reward, terminated, final) in enumerate(rows):
         replay.add(
-            Step(numbered(number), *(torch.tensor([x]) for x in (0, reward, 0, terminated, final)))
+            Step(numbered(number), *(torch.tensor([x]) for x in (0, reward, terminated, final)))
         )
     batch = replay.sample(500, 3, torch.Generator().manual_seed(0))
     parts = batch.state.image, batch.reward, batch.discount, batch.later.image
@@ -42,8 +44,7 @@ def test_transitions_never_span_the_seam_of_the_ring():
 
 @pytest.mark.parametrize(("task", "gb"), [("collect", 3), ("point-goal", 3), ("object-goal", 3.5)])
 def test_400k_transitions_fit_in_a_laptop(model, task, gb):
-    state = Rollout(Setup(task, model), 32, seed=0).state
-    replay = Replay(400_000, state, discount=0.9)
+    replay = DqnModule(DqnConfig(replay=400_000), make_envs(task, 32), model).replay
     assert 2e9 < sum(column.nbytes for column in replay.columns.values()) < gb * 1e9
 
 
@@ -51,7 +52,7 @@ def test_a_kill_between_two_saves_leaves_the_earlier_one_whole(tmp_path):
     replay = Replay(40, numbered(0), discount=0.5)
     files = ReplayFiles(replay, tmp_path)
     for number in range(1, 126):
-        replay.add(Step(numbered(number), *(torch.tensor([x]) for x in (0, 0, 0, False, False))))
+        replay.add(Step(numbered(number), *(torch.tensor([x]) for x in (0, 0, False, False))))
         if number % 25 == 0:
             files.save()
     assert len(list(tmp_path.iterdir())) <= 8

@@ -10,12 +10,12 @@ import torch
 import scenemem
 from scenemem import files
 from scenemem.agents import weights as agent_weights
-from scenemem.agents.replay import Replay
-from scenemem.agents.replay_files import ReplayFiles
-from scenemem.agents.rollout import Rollout, Setup
+from scenemem.agents.dqn.replay import Replay
+from scenemem.agents.dqn.replay_files import ReplayFiles
 from scenemem.cli.main import main
 from scenemem.data.store import SceneFile
 from scenemem.files import tensor_files, versions
+from scenemem.integrations import mazes
 from scenemem.runs import folder
 from scenemem.runs.config import read_record
 
@@ -35,7 +35,7 @@ def continued_run():
 
 
 def stored_replay():
-    replay = Replay(8, Rollout(Setup(), worlds=1, seed=0).state, discount=0.9)
+    replay = Replay(8, mazes.start(agent_weights.load("agent"), 1, 0).state.percept, discount=0.9)
     ReplayFiles(replay, Path("replay")).load(2)
     return replay
 
@@ -74,7 +74,9 @@ def test_a_stopped_run_continues_toward_the_weights_that_it_would_have_had(expec
 
 def test_an_agent_values_its_replay_as_it_did(expected):
     state = stored_replay().sample(1, 1, torch.Generator()).state
-    np.testing.assert_allclose(OPEN["agent"]().network(state), expected["q_values"], atol=1e-4)
+    np.testing.assert_allclose(
+        OPEN["agent"]().policy.network(state), expected["q_values"], atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("kind", files.VERSIONS)

@@ -3,14 +3,12 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import scenemem
-from scenemem.agents.explorer import Explorer
-from scenemem.data.store import SceneFile
 from scenemem.models import weights
-from scenemem.sim import renderer
 
 TASK = "scenemem/Collect-v0"
 SMALL = {"size": 5, "balls": 1, "max_episode_steps": 9}
@@ -119,7 +117,7 @@ def reshaped(change, space):
         (
             lambda: reshaped(lambda x: x[:48], spaces.Box(0, 255, (48, 64, 3), np.uint8)),
             {},
-            "takes \\(64, 64\\)",
+            "64, 64.*pass image=",
         ),
         (
             lambda: reshaped(np.transpose, spaces.Box(0, 255, (3, 64, 64), np.uint8)),
@@ -133,32 +131,63 @@ def test_an_environment_that_cannot_work_is_refused_with_what_to_pass(model, mak
         scenemem.SceneMemoryWrapper(make(), model, **options)
 
 
-def test_the_recorder_stores_each_episode_as_it_was_played(tmp_path):
-    env = Foreign(max_episode_steps=9)
-    assert scenemem.record(env, tmp_path / "a.h5", 25, pose=where, policy=lambda _: 1, seed=4) == 3
-    file, plain = SceneFile(tmp_path / "a.h5"), gymnasium.make(TASK)
-    assert file.view_counts.tolist() == [10, 10, 5]
-    played = [plain.reset(seed=4)[0]] + [plain.step(1)[0] for _ in range(9)]
-    np.testing.assert_array_equal(file.read(0).images, [each["image"] for each in played])
-    np.testing.assert_allclose(file.read(0).poses[:, :2, 3], [each["pose"][:2] for each in played])
+def test_the_memory_is_cleared_when_an_inner_wrapper_resets(model):
+    inner = gymnasium.wrappers.Autoreset(gymnasium.make(TASK, max_episode_steps=5))
+    env = scenemem.SceneMemoryWrapper(inner, model, curiosity=1.0)
+    env.reset(seed=0)
+    seen, reward, *_ = [env.step(1) for _ in range(6)][-1]
+    assert env.memory.entropy() == pytest.approx(
+        -model.new_memory().write(seen["image"], seen["pose"])
+    )
+    assert reward == 0
 
 
-@pytest.mark.parametrize("continuous", [False, True])
-def test_the_explorer_goes_further_than_chance_and_stares_less(continuous):
-    env, results = gymnasium.make(TASK, continuous=continuous).unwrapped, []
-    env.action_space.seed(0)
-    for seed in range(3):
-        for policy in (Explorer(env.action_space, seed), lambda *_: env.action_space.sample()):
-            (seen, _), poses = env.reset(seed=seed), []
-            for _ in range(800):
-                seen, *_ = env.step(policy(seen["image"], seen["pose"]))
-                poses.append(seen["pose"])
-            depths = renderer.true_depth(env.worlds.scenes, np.array(poses), size=16)[:, 7]
-            tiles = np.unique(np.array(poses)[:, :2].astype(int), axis=0)
-            results.append((len(tiles), np.mean(np.median(depths, 1) < 0.5)))
-    (tiles, staring), (chance_tiles, chance_staring) = np.reshape(results, (3, 2, 2)).mean(0)
-    assert tiles > 1.7 * chance_tiles
-    assert staring < 0.7 * chance_staring
+def test_stepping_on_past_a_time_limit_keeps_the_memory(model):
+    envs = [
+        scenemem.SceneMemoryWrapper(gymnasium.make(TASK, max_episode_steps=limit), model)
+        for limit in (2, 100)
+    ]
+    for env in envs:
+        env.reset(seed=0)
+        for _ in range(5):
+            env.step(1)
+    assert envs[0].memory.entropy() == envs[1].memory.entropy()
+
+
+@pytest.mark.parametrize("part", ["pose", "image"])
+def test_a_function_that_asks_the_simulator_never_mixes_two_episodes(model, part):
+    def play(**options):
+        envs = gymnasium.make_vec(TASK, 2, max_episode_steps=3, autoreset_mode="SameStep")
+        asks = {name: lambda *_: envs.worlds.observe()[part] for name in options}
+        wrapped = scenemem.SceneMemoryWrapper(envs, model, **asks)
+        wrapped.reset(seed=0)
+        return [wrapped.step(np.ones(2, int)) for _ in range(3)]
+
+    with pytest.warns(UserWarning, match=f"the {part} function"):
+        _, (before, *_), (seen, *_, info) = play(**{part: True})
+    assert info["final_info"]["entropy_gain"].tolist() == [0, 0]
+    np.testing.assert_array_equal(info["final_obs"][1]["memory"], before["memory"][1])
+    np.testing.assert_array_equal(seen["memory"], play()[-1][0]["memory"])
+
+
+def test_a_vector_reset_takes_a_list_of_seeds_and_an_empty_mask(model):
+    envs = scenemem.SceneMemoryWrapper(gymnasium.make_vec(TASK, 2), model)
+    seen, _ = envs.reset(seed=[9, 4], options={"reset_mask": np.array([True, False])})
+    for world, seed in enumerate([9, 4]):
+        alone, _ = scenemem.SceneMemoryWrapper(gymnasium.make(TASK), model).reset(seed=seed)
+        np.testing.assert_allclose(seen["memory"][world], alone["memory"], atol=1e-5)
+    np.testing.assert_equal(envs.reset(options={"reset_mask": np.zeros(2, bool)})[0], seen)
+    for bad, cause in (({"seed": [1]}, "each of 2"), ({"options": {"reset_mask": [0, 1]}}, "mask")):
+        with pytest.raises(ValueError, match=cause):
+            envs.reset(**bad)
+
+
+def test_a_spec_makes_the_same_environment_again_also_through_json(model):
+    env = scenemem.SceneMemoryWrapper(gymnasium.make(TASK), model, fade=0.5, key="code")
+    asking = scenemem.SceneMemoryWrapper(gymnasium.make(TASK), model, pose=lambda o, _: o["pose"])
+    assert "<function" in asking.spec.to_json()
+    for first, spec in ((env, EnvSpec.from_json(env.spec.to_json())), (asking, asking.spec)):
+        np.testing.assert_equal(gymnasium.make(spec).reset(seed=1), first.reset(seed=1))
 
 
 def test_the_modules_equal_the_memory_and_carry_gradients(model, scene):

@@ -15,13 +15,15 @@ from measure import Row, gauged, rate
 from torch import Tensor, nn
 
 import scenemem
-from scenemem.agents.config import PRESETS
-from scenemem.agents.network import QNetwork
-from scenemem.agents.sb3 import AsVecEnv
-from scenemem.agents.senses import Odometer, State, sense
+from scenemem.agents.dqn.config import PRESETS
+from scenemem.agents.dqn.network import QNetwork
+from scenemem.agents.policy import TimeStep
+from scenemem.agents.senses import Percept, Senses
 from scenemem.agents.train import train_agent
 from scenemem.extras import needs
+from scenemem.integrations.sb3 import AsVecEnv
 from scenemem.sim.tasks import IDS
+from scenemem.sim.wrappers import make_envs
 from scenemem.viz.tours import open_tour
 from scenemem.viz.viewer import Viewer
 
@@ -37,7 +39,8 @@ class Sensed(gymnasium.vector.VectorWrapper):
 
     def __init__(self, worlds: int) -> None:
         super().__init__(gymnasium.make_vec(TASK, worlds, autoreset_mode="SameStep"))
-        self.odometer = Odometer(worlds)
+        self.senses = Senses.of(make_envs("collect", 1), None)
+        self.state = self.senses.initial_state(worlds)
         self.single_observation_space = spaces.Dict(
             image=spaces.Box(0, 255, (3, 32, 32), np.uint8),
             last_action=spaces.Box(0, 5, (1,)),
@@ -54,9 +57,9 @@ class Sensed(gymnasium.vector.VectorWrapper):
         return seen, reward, terminated, truncated, {}
 
     def sensed(self, observation: dict, actions: np.ndarray, first: np.ndarray) -> dict:
-        image, _, action, motion, _ = map(
-            np.asarray, sense(observation, self.odometer, actions, first)
-        )
+        now = TimeStep(observation, first, actions, 0 * actions, first, first, {})
+        self.state = self.senses.observe(self.state, now)
+        image, _, action, motion, _ = map(np.asarray, self.state.percept)
         return {
             "image": image.transpose(0, 3, 1, 2),
             "last_action": action[:, None],
@@ -68,14 +71,14 @@ class SameNetwork(BaseFeaturesExtractor):
     """Our `QNetwork`, up to its last layer, which Stable-Baselines3 adds."""
 
     def __init__(self, space: spaces.Dict) -> None:
-        network = QNetwork((0, 0, 0), 0)
+        network = QNetwork(5, (0, 0, 0), 0)
         super().__init__(space, network.head.in_features)
         network.head = nn.Identity()
         self.network = network
 
     def forward(self, seen: dict[str, Tensor]) -> Tensor:
         image, action = seen["image"].permute(0, 2, 3, 1).contiguous(), seen["last_action"][:, 0]
-        return self.network.features(State(image, image, action.long(), seen["motion"], action))
+        return self.network.features(Percept(image, image, action.long(), seen["motion"], action))
 
 
 def peer(steps: int) -> Row:
@@ -99,7 +102,7 @@ def agent(name: str, steps: int, folder: Path) -> Row:
     row = Row(name, UNIT, PEER)
     with gauged(row), contextlib.redirect_stderr(io.StringIO()):
         budget = train_agent(
-            replace(PRESETS[name], steps=steps, precision="32-true"), folder / name
+            replace(PRESETS[name], steps=steps, precision="32-true"), folder / name, make_envs
         )
     row.value = budget.steps / budget.seconds
     return row

@@ -1,1 +1,1 @@
-"""Stage 2: reinforcement learning on a frozen scene model."""
+"""Policies, the loop that plays them, and the learners that train them on a frozen model."""

@@ -1,22 +1,22 @@
-"""Settings of a stage 2 run, and the paper's five agents."""
+"""Settings that every learner has. Like each family's own, they need no torch."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from scenemem.config import require_positive, require_within
+from scenemem.config import require_within
 from scenemem.runs.config import RunConfig
-from scenemem.sim.tasks import Task
 
 DEFAULT_STEPS = 400_000
 EPSILON = 0.05
 """The share of random actions once exploration is over, and in scoring."""
+FIRST_TRAINING_SEED = 2**80
+"""Scoring takes seeds below this, so it never meets a training episode."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class AgentConfig(RunConfig):
-    """Train an agent: for 400,000 environment steps, unless a budget is given."""
-
-    task: Task = "collect"
+    task: str = "collect"
+    """collect, point-goal or object-goal."""
     model: str = "smn-maze"
     """The frozen scene model: a run's folder, a weights file or a shipped name."""
     reads: bool = True
@@ -30,36 +30,19 @@ class AgentConfig(RunConfig):
     curiosity_cap: float = 0.3
     """Largest curiosity reward in one step."""
     worlds: int = 32
-    """Mazes played at once. There is one update for each step in all of them."""
-    batch: int = 128
-    learning_rate: float = 7e-4
-    discount: float = 0.97
-    horizon: int = 5
-    """Rewards summed before bootstrapping."""
-    target_every: int = 100
-    """Updates between copies to the target network."""
-    exploration: float = 0.125
-    """Share of the run over which random actions fall from all to 5%."""
-    replay: int = 200_000
-    """Transitions kept, at about 7 kB each."""
+    """Environments played at once."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_positive(self, "learning_rate", "target_every", "exploration")
-        require_within(self, 1, 65_536, "worlds", "batch", "horizon")
-        require_within(self, 0, 1, "discount", "fade")
+        require_within(self, 1, 65_536, "worlds")
+        require_within(self, 0, 1, "fade")
         require_within(self, 0, 1000, "curiosity", "curiosity_cap")
-        require_within(self, 4 * self.worlds * self.horizon, 10**8, "replay")
 
     @property
     def needs_model(self) -> bool:
         return self.reads or self.bonus == "entropy"
 
-
-PRESETS = {
-    "smn-dqn-ent": AgentConfig(),
-    "smn-dqn": AgentConfig(bonus="none"),
-    "dqn-ent": AgentConfig(reads=False, discount=0.985),
-    "dqn-epi": AgentConfig(reads=False, bonus="episodic", curiosity=0.001),
-    "dqn": AgentConfig(reads=False, bonus="none", discount=0.985),
-}
+    @property
+    def steps_per_batch(self) -> int:
+        """Environment steps for each of Lightning's batches."""
+        return self.worlds

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from jaxtyping import Float, UInt8
 
 from scenemem import geometry
-from scenemem.frames import as_poses
+from scenemem.agents.policy import Actions, TimeStep
 
 _MAX_ACTIONS = 81
 _TRIAL_STEPS = 4
@@ -20,29 +20,51 @@ _BLOCKED = 0.4  # A step shorter than this share of a full one met a wall.
 
 
 class Explorer:
-    """Call it with each image and pose for the next action.
+    """It first tries every action, to find those that go forward and turn. Then it heads for ground
+    that it has seldom visited, and turns away when it is blocked or a wall fills its view."""
 
-    It first tries every action, to find those that go forward and turn. Then it heads for ground
-    that it has seldom visited, and turns away when it is blocked or a wall fills its view.
-    """
+    def __init__(self, action_space: spaces.Space[Any]) -> None:
+        self._actions = np.array(_candidates(action_space), action_space.dtype)
 
-    def __init__(self, action_space: spaces.Space[Any], seed: int = 0) -> None:
-        self._actions, self._rng = _candidates(action_space), np.random.default_rng(seed)
+    def initial_state(self, worlds: int) -> list["_Walker"]:
+        return [_Walker(len(self._actions)) for _ in range(worlds)]
+
+    def observe(self, state: list["_Walker"], now: TimeStep) -> list["_Walker"]:
+        images, poses = now.observation["image"], now.observation["pose"].astype(float)
+        poses = poses if poses.ndim == 2 else geometry.matrix_to_ground(poses)
+        if not np.isfinite(poses).all():
+            raise ValueError("a pose is not finite")
+        for walker, image, pose, first in zip(state, images, poses, now.first, strict=True):
+            walker.see(image, pose, first)
+        return state
+
+    def act(self, state: list["_Walker"], rng: np.random.Generator) -> Actions:
+        return self._actions[[walker.choose(rng) for walker in state]]
+
+
+class _Walker:
+    """The explorer's state in one world. What it learned of the actions outlasts an episode."""
+
+    def __init__(self, actions: int) -> None:
+        self._actions = actions
         self._pose = self._motion = np.zeros(3)
         self._contrast = self._usual_contrast = self._stride = 0.0
         self._visits: Counter[tuple[int, ...]] = Counter()
-        self._starting, self._plan = True, self._act()
+        self._plan = self._act()
 
-    def reset(self) -> None:
-        """Call it when an episode starts."""
-        self._visits.clear()
-        self._starting = True
+    def choose(self, rng: np.random.Generator) -> int:
+        self._rng = rng
+        return next(self._plan)
 
-    def __call__(self, image: UInt8[np.ndarray, "height width 3"], pose: np.ndarray) -> Any:
-        before, self._pose = self._pose, geometry.matrix_to_ground(as_poses(pose, eye_height=0))
-        dx, dy, turn = (self._pose - before) * (not self._starting)
+    def see(
+        self, image: UInt8[np.ndarray, "height width 3"], pose: Float[np.ndarray, "3"], first: bool
+    ) -> None:
+        if first:
+            self._visits.clear()
+        before, self._pose = self._pose, pose
+        dx, dy, turn = (self._pose - before) * (not first)
         ahead = dx * np.cos(self._pose[2]) + dy * np.sin(self._pose[2])
-        self._motion, self._starting = np.array([ahead, geometry.wrap(turn)]), False
+        self._motion = np.array([ahead, geometry.wrap(turn)])
         rim = len(image) // 16  # Some environments draw a frame about the image.
         side = image.shape[1] // 4
         in_front = image[rim : len(image) - rim, side : image.shape[1] - side]
@@ -52,7 +74,6 @@ class Explorer:
         self._usual_contrast += (0.1 if excess > 0 else 0.01) * excess
         if self._stride:
             self._visits[self._cell(0, 0)] += 1
-        return self._actions[next(self._plan)]
 
     @property
     def _faces_wall(self) -> bool:
@@ -62,8 +83,8 @@ class Explorer:
         """Returns the actions that go forward, left and right, and the angle of a turn."""
         trials = []
         while True:
-            trials.append(np.zeros((len(self._actions), 2)))
-            for action in self._rng.permutation(len(self._actions)).tolist():
+            trials.append(np.zeros((self._actions, 2)))
+            for action in self._rng.permutation(self._actions).tolist():
                 yield from [action] * _TRIAL_STEPS
                 trials[-1][action] = self._motion
             ahead, turn = np.max(trials, 0)[:, 0], np.mean(trials, 0)[:, 1]

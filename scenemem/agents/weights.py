@@ -6,34 +6,39 @@ from typing import Any, NamedTuple
 import torch
 
 from scenemem import files
-from scenemem.agents.network import QNetwork
-from scenemem.agents.rollout import Setup
+from scenemem.agents.config import AgentConfig
+from scenemem.agents.families import module_class
+from scenemem.agents.module import LearnedPolicy
+from scenemem.agents.senses import Senses
 from scenemem.files import tensor_files
 from scenemem.models import weights as model_weights
+from scenemem.models.model import MemoryModel
 
 MODEL = "model.safetensors"
 """The copy of the scene model in an agent's folder."""
 
 
 class Agent(NamedTuple):
-    network: QNetwork
-    setup: Setup
+    policy: LearnedPolicy
+    family: str
+    task: str
 
 
 def save(agent: Agent, folder: Path, **notes: Any) -> None:
     """An agent that reads no memory needs no scene model once it is trained."""
-    network, setup = agent
-    model = setup.model if setup.reads else None
-    if model is not None:
+    policy, senses = agent.policy, dict(vars(agent.policy.senses))
+    model = senses.pop("model")
+    if model := model if policy.senses.reads else None:
         model_weights.save(model, folder / MODEL)
     tensor_files.write(
         folder / tensor_files.WEIGHTS,
         "agent",
-        network.state_dict(),
-        sizes=network.sizes,
-        task=setup.task,
-        fade=setup.fade,
-        model=None if model is None else model.digest(),
+        policy.network.state_dict(),
+        family=agent.family,
+        task=agent.task,
+        sizes=policy.sizes,
+        senses=senses,
+        model=model and model.identity(),
         **notes,
     )
 
@@ -44,23 +49,33 @@ def load(
     """`model` is needed only when the scene model is neither beside the agent nor shipped."""
     path, device = tensor_files.find_weights(weights), model_weights.find_device(device)
     tensors, header = tensor_files.read(path, "agent")
+    scene_model = None
+    if header.get("model") is not None:
+        scene_model = _find_model(path, header["model"], model).to(device)
+    elif model is not None:
+        raise ValueError(f"{path}: this agent reads no memory, so it takes no --model")
+    policy_class = module_class(header.get("family", "")).policy_class
     try:
-        network = QNetwork(**header["sizes"])
-        network.load_state_dict(tensors)
+        policy = policy_class(Senses(scene_model, **header["senses"]), **header["sizes"])
+        policy.network.load_state_dict(tensors)
     except (KeyError, RuntimeError, TypeError, ValueError) as error:
         raise ValueError(f"{path}: its weights and its settings do not fit together") from error
-    scene_model = None
-    if header["model"] is not None:
-        scene_model = model_weights.load(_find_model(path, header["model"], model), device)
-    setup = Setup(header["task"], scene_model, fade=header["fade"])
-    return Agent(network.to(device).eval().requires_grad_(False), setup)
+    policy.network.to(device).eval().requires_grad_(False)
+    return Agent(policy, header["family"], header["task"])
 
 
-def _find_model(agent: Path, digest: str, given: files.PathLike | None) -> Path:
-    candidates = [agent.with_name(MODEL), *tensor_files.shipped().values()]
-    for path in [tensor_files.find_weights(given)] if given else filter(Path.exists, candidates):
-        if tensor_files.read_header(path).get("checksum") == digest:
-            return path
+def _find_model(agent: Path, identity: str, given: files.PathLike | None) -> MemoryModel:
+    beside = [path for path in [agent.with_name(MODEL)] if path.exists()]
+    shipped = [
+        name
+        for name, path in tensor_files.shipped().items()
+        if tensor_files.read_header(path)["format"] == files.stamp("model")["format"]
+    ]
+    shipped.sort(key=lambda name: name != AgentConfig.model)
+    candidates: list[files.PathLike] = [given] if given else [*beside, *shipped]
+    for model in map(model_weights.load, candidates):
+        if model.is_identified_by(identity):
+            return model
     if given:
         raise ValueError(f"{agent}: this agent was trained on another scene model than {given}")
     raise ValueError(f"{agent}: its scene model is not beside it as {MODEL}; pass --model")

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import tyro
 
-from scenemem.agents.config import AgentConfig
+from scenemem.agents.dqn.config import DqnConfig
 from scenemem.pretrain.config import TrainConfig
 
 
@@ -23,18 +23,19 @@ def demo(
         seed: For both stages.
     """
     stage_1 = TrainConfig(minutes=model_minutes, seed=seed, validate_every=200)
-    stage_2 = AgentConfig(minutes=agent_minutes, seed=seed, model=str((out / "model").resolve()))
+    stage_2 = DqnConfig(minutes=agent_minutes, seed=seed, model=str((out / "model").resolve()))
     if episodes < 1:
         raise ValueError(f"episodes must be at least 1, not {episodes}")
 
     from scenemem.agents.train import train_agent
     from scenemem.pretrain.train import train
+    from scenemem.sim.wrappers import make_envs
     from scenemem.viz.report import write_report
 
     print("1/3 Learning a scene memory from images and poses", flush=True)
     model_budget = train(stage_1, out / "model")
     print("2/3 Learning to collect balls on the frozen memory", flush=True)
-    agent_budget = train_agent(stage_2, out / "agent")
+    agent_budget = train_agent(stage_2, out / "agent", make_envs)
     print("3/3 Scoring both on unseen mazes", flush=True)
     print(write_report(out, str(model_budget), str(agent_budget), episodes))
     print(f"Open {out / 'report.html'}")

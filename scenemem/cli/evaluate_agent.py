@@ -1,10 +1,8 @@
 from json import dumps
-from typing import Any
 
 import tyro
 
 from scenemem.agents.config import EPSILON
-from scenemem.sim.tasks import Task
 from scenemem.statistics import with_error
 
 
@@ -13,7 +11,7 @@ def evaluate_agent(
     /,
     episodes: int = 100,
     seed: int = 0,
-    task: Task | None = None,
+    task: str | None = None,
     size: int | None = None,
     pose_noise: float = 0.0,
     epsilon: float = EPSILON,
@@ -27,7 +25,7 @@ def evaluate_agent(
         weights: An agent's folder, its weights file or a shipped name; or random, or oracle.
         episodes: One maze each.
         seed: The first maze's seed.
-        task: By default the agent's own.
+        task: collect, point-goal or object-goal; by default the agent's own.
         size: The side of the mazes; by default the task's.
         pose_noise: The deviation of errors in each x and y (units) and yaw (radians).
         epsilon: The share of random actions.
@@ -35,12 +33,11 @@ def evaluate_agent(
         device: cpu, cuda, or auto for a GPU when there is one.
         json: Print one JSON object.
     """
-    from scenemem.agents import evaluate
-    from scenemem.agents.weights import load
+    from scenemem.integrations import mazes
 
-    player: Any = weights if weights in ("random", "oracle") else load(weights, model, device)
+    player = mazes.load_player(weights, model, device)
     options = {} if size is None else {"size": size}
-    result = evaluate.evaluate_agent(
+    result = mazes.evaluate_agent(
         player, episodes, seed, epsilon, task=task, pose_noise=pose_noise, **options
     )
     names = [name for name in result if f"{name}_se" in result]

@@ -1,5 +1,6 @@
 """The version of each stored format, and the upgrades that bring older files up to it."""
 
+import math
 from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import Any
@@ -20,10 +21,18 @@ def _name_no_weights(header: dict[str, Any], arrays: dict[str, Any]) -> None:
     header.update({"fade": 0.0, "weights": None, "views": None} | header)
 
 
+def _agent_names_its_family(header: dict[str, Any], arrays: dict[str, Any]) -> None:
+    """Every agent of version 1 is a DQN for our mazes."""
+    body = {"actions": 5, "stride": 0.2, "turn": math.radians(20)}
+    goal_keys = [] if header.get("task") == "collect" else ["goal"]
+    senses = body | {"fade": header.pop("fade", 0.0), "goal_keys": goal_keys}
+    header |= {"family": "dqn", "senses": senses}
+
+
 UPGRADES: dict[str, list[Upgrade]] = {
     "dataset": [],
     "model": [_keep_model_as_it_was],
-    "agent": [],
+    "agent": [_agent_names_its_family],
     "memory": [_name_no_weights],
     "run": [],
     "checkpoint": [],

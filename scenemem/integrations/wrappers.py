@@ -1,5 +1,6 @@
 """Give any Gymnasium environment, single or vectorised, a scene memory."""
 
+import warnings
 from typing import Any
 
 import gymnasium
@@ -8,8 +9,11 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from scenemem.integrations.sensors import Getter, Sensors
-from scenemem.models.base import SceneModel
+from scenemem import files
+from scenemem.integrations.sensors import Getter, Reading, Sensors
+from scenemem.integrations.specs import for_spec, from_spec, named
+from scenemem.models import weights
+from scenemem.models.model import MemoryModel
 from scenemem.remember import Memory
 
 Info = dict[str, Any]
@@ -24,42 +28,50 @@ class _Remembering:
     def __init__(
         self,
         env: gymnasium.Env[Any, Any] | VectorEnv,
-        model: SceneModel,
+        model: MemoryModel,
         *,
         image: Getter = "image",
         pose: Getter = "pose",
+        depth: Getter | None = None,
+        intrinsics: Any = None,
+        mask: Any = None,
         key: str | None = "memory",
         fade: float = 0.0,
+        views: int | None = 0,
         curiosity: float = 0.0,
         curiosity_cap: float = 0.3,
     ) -> None:
-        self.frames, self.key = Sensors(env, image, pose), key
+        if not (np.isfinite(curiosity) and min(curiosity, curiosity_cap) >= 0):
+            raise ValueError("curiosity and curiosity_cap must be 0 or more")
+        self.sensors, self.key = Sensors(env, image, pose, depth, intrinsics, mask), key
         self._curiosity, self._cap = curiosity, curiosity_cap
-        if self.frames.image_size != model.config.image_size:
+        try:
+            model.check_size(self.sensors.image_size)
+        except ValueError as error:
             raise ValueError(
-                f"the images are {self.frames.image_size}, but the model takes "
-                f"{model.config.image_size}; render at that size, pass "
-                "image=lambda observation, info: ... to resize them, or train a model on this size"
-            )
+                f"{error}. To resize them, pass image=lambda observation, info: ..."
+            ) from None
         if isinstance(env, VectorEnv):
             batch, space = env.num_envs, env.single_observation_space
         else:
             batch, space = None, env.observation_space
-        self.memory = model.new_memory(batch, fade)
+        self.memory = model.new_memory(batch, fade, views)
         self._whole = None if isinstance(space, spaces.Dict) else "observation"
-        if self.frames.whole_is_image:
+        if self.sensors.whole_is_image:
             self._whole = "image"
         parts: Any = {self._whole: space} if self._whole else dict(space)  # type: ignore[call-overload]
         if key in parts:
             raise ValueError(f"the observation already has {key!r}; pass key=ANOTHER_NAME")
         if key:
-            shape = model.new_memory().read(np.zeros(3)).shape
+            shape = model.new_memory(views=0).read(np.zeros(3)).shape
             parts[key] = spaces.Box(-np.inf, np.inf, shape, np.float32)
         self.space: spaces.Dict = spaces.Dict(parts)
 
-    def write(self, memory: Memory, images: np.ndarray, poses: np.ndarray) -> tuple[Any, Any]:
+    def write(self, memory: Memory, reading: Reading) -> tuple[Any, Any]:
         """The gain, and the code if one is wanted."""
-        return memory.write(images, poses), memory.read(poses) if self.key else None
+        optional = dict(reading)
+        images, poses = optional.pop("image"), optional.pop("pose")
+        return memory.write(images, poses, **optional), memory.read(poses) if self.key else None
 
     def joined(self, observation: Any, code: np.ndarray | None) -> Observation:
         parts = {self._whole: observation} if self._whole else dict(observation)
@@ -76,11 +88,16 @@ class SceneMemoryWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
     is the fall in entropy. Given a vector environment, it makes a `VectorSceneMemoryWrapper`.
 
     Args:
+        model: A scene model, or what `scenemem.load` takes.
         image: The observation's key for the image, or a function of observation and info.
             An observation that is just an image needs neither.
         pose: The same for the pose: x, y and yaw, or a 4x4 camera-to-world matrix.
+        depth: The same for depth along the optical axis, if there is any.
+        intrinsics: The same for fx, fy, cx and cy; or those four numbers.
+        mask: The same for booleans that are false on an overlay; or one such image.
         key: The name of the code in the observation. With None, no code is read.
         fade: The share of a cell's contents that each new view of it replaces.
+        views: The most views that a world keeps whole, which only renders need.
         curiosity: Reward added for each nat of gain.
         curiosity_cap: The most that is added in one step.
     """
@@ -90,29 +107,37 @@ class SceneMemoryWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
             return VectorSceneMemoryWrapper(env, *args, **options)
         return super().__new__(cls)
 
-    def __init__(self, env: Any, model: SceneModel, **options: Any) -> None:
-        gymnasium.utils.RecordConstructorArgs.__init__(
-            self, model=model, _disable_deepcopy=True, **options
-        )
+    def __init__(self, env: Any, model: MemoryModel | files.PathLike, **options: Any) -> None:
+        loaded, options = _loaded(model), {key: from_spec(each) for key, each in options.items()}
         super().__init__(env)
-        self._shared = _Remembering(env, model, **options)
+        self._shared = _Remembering(env, loaded, **options)
         self.memory, self.observation_space = self._shared.memory, self._shared.space
+        self._ended = False
+        name = loaded.source or "<unsaved model>"
+        recorded = {key: for_spec(each) for key, each in options.items()}
+        gymnasium.utils.RecordConstructorArgs.__init__(self, model=named(name, loaded), **recorded)
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
+        self._ended = False
         self.memory.reset()
         return self._observe(observation, info)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
         observation, reward, terminated, truncated, info = self.env.step(action)
+        # An episode that was over and no longer is has been reset from within, as by `Autoreset`.
+        restarted = self._ended and not (terminated or truncated)
+        self._ended = terminated or truncated
+        if restarted:
+            self.memory.reset()
         observation, info = self._observe(observation, info)
-        reward = float(reward) + float(self._shared.bonus(info[GAIN]))
-        return observation, reward, terminated, truncated, info
+        bonus = 0.0 if restarted else float(self._shared.bonus(info[GAIN]))
+        return observation, float(reward) + bonus, terminated, truncated, info
 
     def _observe(self, observation: Any, info: Info) -> tuple[Observation, Info]:
-        gain, code = self._shared.write(self.memory, *self._shared.frames(observation, info))
+        gain, code = self._shared.write(self.memory, self._shared.sensors(observation, info))
         return self._shared.joined(observation, code), info | {GAIN: gain}
 
 
@@ -122,60 +147,99 @@ class VectorSceneMemoryWrapper(VectorWrapper):
     Functions for `image` and `pose` get the batched observation and info.
     """
 
-    def __init__(self, env: VectorEnv, model: SceneModel, **options: Any) -> None:
+    def __init__(self, env: VectorEnv, model: MemoryModel | files.PathLike, **options: Any) -> None:
         super().__init__(env)
-        self._shared = _Remembering(env, model, **options)
+        self._shared = _Remembering(env, _loaded(model), **options)
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self.memory, self.single_observation_space = self._shared.memory, self._shared.space
         self.observation_space = batch_space(self._shared.space, self.num_envs)
         self._everyone = np.ones(self.num_envs, bool)
         self._resets_next = ~self._everyone
-        key = self._shared.key
-        self._code: Any = (
-            create_empty_array(self._shared.space[key], self.num_envs) if key else None
-        )
+        self._code: Any = None
+        self._started = False
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Observation, Info]:
         # Gymnasium's vector environments take the mask out of the options.
         mask = np.array((options or {}).get("reset_mask", self._everyone))
         observation, info = self.env.reset(seed=seed, options=options)
+        mask, self._started = mask if self._started else self._everyone, True
         self.memory.reset(mask)
         self._resets_next &= ~mask
-        info = self._write(observation, info, mask)
+        info = self._write(self._shared.sensors(observation, info), info, mask)
         return self._shared.joined(observation, self._code), info
 
     def step(self, actions: Any) -> tuple[Observation, Any, Any, Any, Info]:
         observation, reward, terminated, truncated, info = self.env.step(actions)
         ended, restarted = terminated | truncated, self._resets_next
         self._resets_next = ended & (self._mode == AutoresetMode.NEXT_STEP)
+        reading = self._shared.sensors(observation, info)
         if self._mode == AutoresetMode.SAME_STEP and ended.any():
-            info, restarted = self._finish(observation, info, ended), ended
+            # A function may fill the same array every time.
+            reading = {name: part.copy() for name, part in reading.items()}
+            info, restarted = self._finish(observation, reading, info, ended), ended
             reward = reward + self._shared.bonus(info["final_info"][GAIN])
         self.memory.reset(restarted)
-        info = self._write(observation, info, self._everyone)
+        info = self._write(reading, info, self._everyone)
         reward = reward + self._shared.bonus(info[GAIN]) * ~restarted
         return self._shared.joined(observation, self._code), reward, terminated, truncated, info
 
-    def _write(self, observation: Any, info: Info, mask: np.ndarray) -> Info:
-        images, poses = self._shared.frames(observation, info)
+    def _write(self, reading: Reading, info: Info, mask: np.ndarray) -> Info:
         gain = np.zeros(self.num_envs)
-        gain[mask], code = self._shared.write(self.memory[mask], images[mask], poses[mask])
         if mask.all():
-            self._code = code
-        elif code is not None:
-            self._code = self._code.copy()
-            self._code[mask] = code
+            gain[:], self._code = self._shared.write(self.memory, reading)
+        elif mask.any():
+            chosen = {name: part[mask] for name, part in reading.items()}
+            gain[mask], code = self._shared.write(self.memory[mask], chosen)
+            if code is not None:
+                self._code = self._code.copy()
+                self._code[mask] = code
         return info | {GAIN: gain, f"_{GAIN}": mask.copy()}
 
-    def _finish(self, observation: Any, info: Info, ended: np.ndarray) -> Info:
+    def _finish(self, observation: Any, fresh: Reading, info: Info, ended: np.ndarray) -> Info:
         """Write the last frames of episodes that have already been reset."""
         space, final = self.env.single_observation_space, info["final_obs"].copy()
         current = iterate(self.env.observation_space, observation)
         last = [final[world] if ended[world] else each for world, each in enumerate(current)]
         empty: Any = create_empty_array(space, self.num_envs)
-        batch = concatenate(space, last, empty)
-        final_info = self._write(batch, info["final_info"], ended)
+        final_info = _filled(info["final_info"], info, ended)
+        reading = self._shared.sensors(concatenate(space, last, empty), final_info)
+        written = ended & ~self._of_next_episode(reading, fresh, ended)
+        final_info = self._write(reading, info["final_info"], written)
         for world in np.flatnonzero(ended):
             code = None if self._code is None else self._code[world]
             final[world] = self._shared.joined(final[world], code)
         return info | {"final_obs": final, "final_info": final_info}
+
+    def _of_next_episode(self, last: Reading, fresh: Reading, ended: np.ndarray) -> np.ndarray:
+        """A function that asks the simulator, and not its arguments, tells of the next episode."""
+        late = ~self._everyone
+        for name in self._shared.sensors.moving_functions:
+            same = ended & (last[name] == fresh[name]).reshape(self.num_envs, -1).all(1)
+            if same.any():
+                warnings.warn(
+                    f"the {name} function gave the same for an episode's last frame as for the "
+                    "next one's first, so that last frame is not written. Under SAME_STEP, take "
+                    f"the {name} from the observation or the info",
+                    stacklevel=1,
+                )
+            late |= same
+        return late
+
+
+def _filled(final: Info, current: Info, ended: np.ndarray) -> Info:
+    """The final info where a world has ended, so that functions get a true row for every world."""
+    filled = dict(current)
+    for name, values in final.items():
+        other = current.get(name)
+        if isinstance(values, dict):
+            filled[name] = _filled(values, other or {}, ended)
+        elif np.shape(other) == np.shape(values):
+            filled[name] = np.where(ended, values.T, np.asarray(other).T).T
+        else:
+            filled[name] = values
+    return filled
+
+
+def _loaded(model: MemoryModel | files.PathLike) -> MemoryModel:
+    model = from_spec(model)
+    return model if isinstance(model, MemoryModel) else weights.load(model)

@@ -4,9 +4,9 @@ import math
 from enum import IntEnum
 from typing import Any
 
-import numba
 import numpy as np
 
+from scenemem.kernels import kernel
 from scenemem.sim.layouts import FREE
 
 RADIUS = 0.15
@@ -26,7 +26,7 @@ CONTROLS = np.array([[1, 0], [0, 1], [0, -1], [1, 1], [1, -1]], np.float64)
 """Each action's steps forward and turns anticlockwise."""
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def move(layouts: Any, poses: Any, controls: Any) -> None:
     """Turn and step by `controls` (world, 2), each at most 1. `poses` (world, 3) changes."""
     for world in range(len(poses)):
@@ -41,7 +41,7 @@ def move(layouts: Any, poses: Any, controls: Any) -> None:
         poses[world] = x, y, yaw
 
 
-@numba.njit(inline="always")
+@kernel(inline="always")
 def _push_out(layout: Any, x: float, y: float) -> tuple[float, float]:
     i, j = int(x), int(y)
     beside, above = (i + 1 if x - i > 0.5 else i - 1), (j + 1 if y - j > 0.5 else j - 1)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from jaxtyping import Float
 
+from scenemem.kernels import kernel
 from scenemem.sim.scenes import Scenes, random_ball_maze
 from scenemem.sim.worlds import Outcome, Worlds
 
@@ -36,7 +36,7 @@ class CollectWorlds(Worlds):
         return rewards, finished
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _take_balls(balls: Any, poses: Any, rewards: Any, finished: Any) -> None:
     for world in range(len(poses)):
         for ball in balls[world]:

@@ -1,5 +1,6 @@
 """The tasks as Gymnasium environments. A single environment is a batch of one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -22,6 +23,12 @@ _WORLDS: dict[str, Any] = {
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": 20}
 
 
+def _checked(render_mode: str | None) -> str | None:
+    if render_mode not in (None, "rgb_array"):
+        raise ValueError(f'render_mode must be None or "rgb_array", not {render_mode!r}')
+    return render_mode
+
+
 def _of_world(batch: dict[str, np.ndarray], world: int) -> dict[str, Any]:
     return {name: values[world] for name, values in batch.items()}
 
@@ -34,7 +41,7 @@ class MazeEnv(gymnasium.Env[Observation, Any]):
     def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
         self.worlds: Worlds = _WORLDS[task](1, **options)
         self.observation_space = self.worlds.observation_space
-        self.action_space, self.render_mode = self.worlds.action_space, render_mode
+        self.action_space, self.render_mode = self.worlds.action_space, _checked(render_mode)
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
@@ -59,34 +66,49 @@ class MazeVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
         self,
         task: str,
         num_envs: int = 1,
-        max_episode_steps: int = 1000,
+        max_episode_steps: int | None = 1000,
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **options: Any,
     ) -> None:
         self.worlds: Worlds = _WORLDS[task](num_envs, **options)
-        self.num_envs, self.render_mode = num_envs, render_mode
+        self.num_envs, self.render_mode = num_envs, _checked(render_mode)
         self.metadata = _METADATA | {"autoreset_mode": AutoresetMode(autoreset_mode)}
         self.single_observation_space = self.worlds.observation_space
         self.single_action_space = self.worlds.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._limit = max_episode_steps
+        # As in `gymnasium.make`, -1 is no limit.
+        self._limit = np.inf if max_episode_steps in (None, -1) else max_episode_steps
+        if self._limit < 1:
+            raise ValueError(f"max_episode_steps must be at least 1, not {max_episode_steps}")
         self._rngs: list[np.random.Generator] = []
         self._steps = np.zeros(num_envs, np.int64)
         self._ended = np.zeros(num_envs, bool)
 
     def reset(
-        self, *, seed: int | None = None, options: Info | None = None
+        self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
-        super().reset(seed=seed)
-        everyone = [True] * self.num_envs
-        mask = np.array((options or {}).get("reset_mask", everyone) if self._rngs else everyone)
+        """`seed` is the first world's, or a list with one for each."""
+        everyone = np.ones(self.num_envs, bool)
+        mask = np.array((options or {}).get("reset_mask", everyone))
+        if mask.dtype != bool or mask.shape != everyone.shape:
+            raise ValueError(
+                f"reset_mask must be {self.num_envs} booleans, not {mask.dtype} {mask.shape}"
+            )
+        seeds: list[Any] = np.array(seed, object).ravel().tolist()
+        if not np.ndim(seed):  # type: ignore[arg-type]
+            seeds = [None if seed is None else seeds[0] + world for world in range(self.num_envs)]
+        if len(seeds) != self.num_envs:
+            raise ValueError(f"expected a seed for each of {self.num_envs} worlds, got {seed}")
+        seeds = [int(each) if isinstance(each, np.integer) else each for each in seeds]
+        super().reset(seed=seeds[0])
+        mask = mask if self._rngs else everyone
         self._rngs = [
             self._rngs[world]
-            if self._rngs and (seed is None or not mask[world])
-            else seeding.np_random(None if seed is None else seed + world)[0]
-            for world in range(self.num_envs)
+            if self._rngs and (each is None or not mask[world])
+            else seeding.np_random(each)[0]
+            for world, each in enumerate(seeds)
         ]
         self._restart(mask)
         return self.worlds.observe(), self._info(mask)

@@ -1,6 +1,8 @@
 """A player that knows the maze, as a ceiling for scores: it takes the shortest way to the
 nearest target."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -22,20 +24,28 @@ def steer(pose: Float[np.ndarray, "3"], point: Float[np.ndarray, "2"]) -> Action
     return Action.LEFT if turns > 0 else Action.RIGHT
 
 
+Paths = list[ShortestPaths | None]
+
+
 class Oracle:
+    """A policy that looks at `worlds` themselves. Its state is each maze's shortest paths."""
+
     def __init__(self, worlds: Worlds) -> None:
         self._worlds = worlds
-        self._paths: dict[int, tuple[bytes, ShortestPaths]] = {}
 
-    def __call__(self) -> Int[np.ndarray, " world"]:
-        return np.array([self._act(world) for world in range(len(self._worlds.poses))], np.int64)
+    def initial_state(self, worlds: int) -> Paths:
+        return [None] * worlds
 
-    def _act(self, world: int) -> Action:
-        layout, pose = self._worlds.scenes.layouts[world], self._worlds.poses[world]
-        if self._paths.get(world, [None])[0] != layout.tobytes():
-            self._paths[world] = layout.tobytes(), ShortestPaths(layout)
-        targets, _ = self._worlds.targets(world)
-        if not len(targets):
+    def observe(self, state: Paths, now: Any) -> Paths:
+        mazes = zip(self._worlds.scenes.layouts, now.first, state, strict=True)
+        return [ShortestPaths(layout) if first else paths for layout, first, paths in mazes]
+
+    def act(self, state: Paths, rng: np.random.Generator) -> Int[np.ndarray, " world"]:
+        return np.array([self._act(*each) for each in enumerate(state)], np.int64)
+
+    def _act(self, world: int, paths: ShortestPaths | None) -> Action:
+        pose, (targets, _) = self._worlds.poses[world], self._worlds.targets(world)
+        if paths is None or not len(targets):
             return Action.FORWARD
-        lengths, heads_for = self._paths[world][1].find(pose[:2], targets)
+        lengths, heads_for = paths.find(pose[:2], targets)
         return steer(pose, heads_for[lengths.argmin()])

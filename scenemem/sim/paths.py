@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-import numba
 import numpy as np
 from jaxtyping import Float
 from scipy.sparse.csgraph import shortest_path
 
+from scenemem.kernels import kernel
 from scenemem.sim.body import RADIUS
 from scenemem.sim.layouts import FREE, Layout
 
@@ -43,7 +43,7 @@ class ShortestPaths:
         return lengths.min(1), points[lengths.argmin(1)]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _clear_lengths(layout: Any, starts: Any, ends: Any) -> Any:
     """The distance from each start to each end; infinite where the body would touch a wall."""
     lengths = np.empty((len(starts), len(ends)))
@@ -59,7 +59,7 @@ def _clear_lengths(layout: Any, starts: Any, ends: Any) -> Any:
     return lengths
 
 
-@numba.njit(inline="always")
+@kernel(inline="always")
 def _touches(layout: Any, x: float, y: float) -> bool:
     for row in (int(y - RADIUS), int(y + RADIUS)):
         for column in (int(x - RADIUS), int(x + RADIUS)):

@@ -6,11 +6,11 @@ Each image is drawn alone by a serial kernel, so pixels cannot depend on batch s
 import math
 from typing import Any
 
-import numba
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
 from scenemem.geometry import GroundPoses
+from scenemem.kernels import kernel
 from scenemem.sim import textures
 from scenemem.sim.layouts import FREE
 from scenemem.sim.scenes import Scenes
@@ -20,8 +20,8 @@ EYE_HEIGHT = 0.5
 WALL_HEIGHT = 1.0
 FIELD_OF_VIEW = 80.0
 
-_kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
-_inline = numba.njit(inline="always", error_model="numpy")
+_kernel = kernel(error_model="numpy")
+_inline = kernel(inline="always", error_model="numpy")
 _SIZE, _LEVELS, _HEADROOM = textures.SIZE, textures.LEVELS, textures.HEADROOM
 _LANES = 0xFF_00FF_00FF
 _WALL = np.dtype(

@@ -7,8 +7,9 @@ import math
 from enum import IntEnum
 from typing import Any
 
-import numba
 import numpy as np
+
+from scenemem.kernels import kernel
 
 Numbers = tuple[float, ...]
 
@@ -47,7 +48,7 @@ _PLANES = np.array([(_SOLIDS[shape][1] + [(0, 0, 0, 0)] * 6)[:6] for shape in Sh
 Vector = tuple[float, float, float]
 
 
-@numba.njit(inline="always")
+@kernel(inline="always")
 def intersect(shape: Any, origin: Vector, direction: Vector) -> tuple[float, Vector]:
     """How many `direction`s from `origin` the ray enters (infinity if never), and the outward
     normal there, not normalised."""

@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from scenemem.agents.evaluate import Episode
+from scenemem.integrations.mazes import Episode
 from scenemem.viz.figures import DASHES, ORANGE, PALETTE, Curves, draw_layout
 
 

@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 from scenemem import geometry
 from scenemem.frames import Frames
 from scenemem.memory.protocols import Mapping
-from scenemem.models.base import SceneModel
+from scenemem.models.model import MemoryModel
 from scenemem.remember import Memory
 from scenemem.sim.layouts import Layout
 from scenemem.viz.cells import dots
@@ -65,7 +65,7 @@ def memory_map(
     return figure
 
 
-def entropy(model: SceneModel, views: Frames) -> Figure:
+def entropy(model: MemoryModel, views: Frames) -> Figure:
     """As the views are written in turn: the entropy, and its fall, which curiosity pays for."""
     memory = model.new_memory()
     gains = np.array([memory.write(*view) for view in zip(views.images, views.poses, strict=True)])

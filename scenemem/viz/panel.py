@@ -8,8 +8,8 @@ from jaxtyping import Float
 from PIL import Image, ImageDraw, ImageFont
 
 from scenemem import files, geometry
-from scenemem.models.base import SceneModel
 from scenemem.models.gqn import NearestGqn
+from scenemem.models.model import MemoryModel
 from scenemem.sim.layouts import FREE
 from scenemem.viz.cells import dots
 from scenemem.viz.figures import BLUE, ORANGE
@@ -22,7 +22,7 @@ _GAP, _TITLE, _SKY_BLUE = 6, 22, "#56B4E9"
 class Watcher:
     """Follows a tour with a memory. Each frame is rendered from memory before it is written."""
 
-    def __init__(self, model: SceneModel, tour: Tour, number: int = 0) -> None:
+    def __init__(self, model: MemoryModel, tour: Tour, number: int = 0) -> None:
         self.model, self.tour = model, tour
         self.memory = model.new_memory(fade=0 if isinstance(model, NearestGqn) else tour.fade)
         self.poses: list[geometry.Poses] = []
@@ -105,7 +105,7 @@ class Watcher:
 
 
 def walk(
-    model: SceneModel, tour: Tour, number: int = 0, steps: int = 1000, every: int = 2
+    model: MemoryModel, tour: Tour, number: int = 0, steps: int = 1000, every: int = 2
 ) -> Iterator[Image.Image]:
     """A panel for every `every`th of a tour's first `steps` frames."""
     if min(steps, every) < 1:

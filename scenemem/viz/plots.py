@@ -5,10 +5,9 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from scenemem import files
-from scenemem.agents import weights as agent_weights
-from scenemem.agents.evaluate import Player, play
 from scenemem.data.sets import SETS
 from scenemem.data.sources import split
+from scenemem.integrations.mazes import load_player, play_episodes
 from scenemem.runs.curves import read_curves
 from scenemem.runs.folder import LOGS
 from scenemem.viz import agents, figures
@@ -57,12 +56,11 @@ def entropy(
 
 def paths(*weights: Name, scene: int = 0) -> Figure:
     """Agents side by side in three mazes. "random" and "oracle" are players too."""
-    players: dict[str, Player] = {
-        _label(name, weights): name if name in ("random", "oracle") else agent_weights.load(name)  # type: ignore[misc]
-        for name in weights
+    players = {_label(name, weights): load_player(name) for name in weights}
+    task = next((each.task for each in players.values() if not isinstance(each, str)), None)
+    played = {
+        name: list(play_episodes(each, _MAZES, scene, task=task)) for name, each in players.items()
     }
-    task = next((each.setup.task for each in players.values() if not isinstance(each, str)), None)
-    played = {name: list(play(each, _MAZES, scene, task=task)) for name, each in players.items()}
     return agents.paths(played)
 
 

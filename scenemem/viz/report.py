@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from scenemem import files
 from scenemem.agents import weights
-from scenemem.agents.evaluate import evaluate_agent
 from scenemem.data.sources import open_source
+from scenemem.integrations.mazes import evaluate_agent
 from scenemem.models.weights import load
 from scenemem.pretrain.evaluate import evaluate, predict
 from scenemem.runs.curves import read_curves

@@ -7,16 +7,15 @@ from jaxtyping import Float, UInt8
 
 from scenemem import files, geometry
 from scenemem.agents import weights as agent_weights
-from scenemem.agents.config import EPSILON
-from scenemem.agents.rollout import Rollout
 from scenemem.agents.weights import Agent
 from scenemem.data.sets import QUERIES, SETS
 from scenemem.data.sources import open_file
 from scenemem.data.streams import Split, generator, simulate_scene
 from scenemem.files import tensor_files
 from scenemem.frames import MAX_VIEWS, Frames
+from scenemem.integrations import mazes
 from scenemem.models import weights as model_weights
-from scenemem.models.base import SceneModel
+from scenemem.models.model import MemoryModel
 from scenemem.sim.layouts import Layout
 from scenemem.sim.renderer import EYE_HEIGHT
 
@@ -41,28 +40,26 @@ class Tour(Protocol):
 
 class MazeTour:
     def __init__(self, agent: Agent) -> None:
-        self._agent, self.fade = agent, agent.setup.fade
+        self._agent, self.fade = agent, agent.policy.senses.fade
 
     def start(self, number: int) -> Moment:
-        self._rollout = Rollout(self._agent.setup, 1, number)
+        self._play = mazes.start(self._agent, 1, number)
         return self._moment()
 
     def advance(self, action: int | None = None) -> Moment | None:
-        rollout = self._rollout
-        if rollout.ended[0]:
+        if self._play.now.ended[0]:
             return None
-        chosen = rollout.choose(self._agent.network, EPSILON) if action is None else [action]
-        rollout.step(np.asarray(chosen))
+        self._play.step(None if action is None else np.array([action]))
         return self._moment()
 
     def _moment(self) -> Moment:
-        worlds = self._rollout.worlds
+        worlds = mazes.true_worlds(self._play)
         return Moment(
-            self._rollout.observation["image"][0],
+            self._play.now.observation["image"][0],
             geometry.ground_to_matrix(worlds.poses[0], EYE_HEIGHT),
             worlds.scenes.layouts[0],
             worlds.targets(0)[0],
-            f"return {self._rollout.returns[0]:.3g}",
+            f"return {self._play.returns[0]:.3g}",
         )
 
 
@@ -97,18 +94,18 @@ def open_scene(
     return file.read(number)[:views], None
 
 
-def open_weights(weights: files.PathLike) -> tuple[SceneModel, Agent | None]:
+def open_weights(weights: files.PathLike) -> tuple[MemoryModel, Agent | None]:
     """A scene model; or an agent, with its own model or else the shipped one."""
     header = tensor_files.read_header(tensor_files.find_weights(weights))
     if header.get("format") != "scenemem-agent":
         return model_weights.load(weights), None
     agent = agent_weights.load(weights)
-    return agent.setup.model or model_weights.load("smn-maze"), agent
+    return agent.policy.senses.model or model_weights.load("smn-maze"), agent
 
 
 def open_tour(
     weights: files.PathLike, data: files.PathLike | None, views: int | None = None
-) -> tuple[SceneModel, Tour]:
+) -> tuple[MemoryModel, Tour]:
     """Without data, the agent plays; the shipped one, if the weights are a scene model's."""
     model, agent = open_weights(weights)
     if data:

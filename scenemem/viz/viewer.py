@@ -11,7 +11,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from scenemem import geometry
-from scenemem.models.base import SceneModel
+from scenemem.models.model import MemoryModel
 from scenemem.sim.body import Action
 from scenemem.viz.cells import dots
 from scenemem.viz.panel import Watcher
@@ -28,7 +28,7 @@ class Viewer:
 
     def __init__(
         self,
-        model: SceneModel,
+        model: MemoryModel,
         tour: Tour,
         number: int = 0,
         host: str = "127.0.0.1",

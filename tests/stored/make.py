@@ -14,10 +14,11 @@ import torch
 
 import scenemem
 from scenemem.agents import weights as agent_weights
-from scenemem.agents.network import QNetwork
-from scenemem.agents.replay import Replay
-from scenemem.agents.replay_files import ReplayFiles
-from scenemem.agents.rollout import Rollout, Setup
+from scenemem.agents.dqn.policy import DqnPolicy
+from scenemem.agents.dqn.replay import Replay, Step
+from scenemem.agents.dqn.replay_files import ReplayFiles
+from scenemem.agents.play import Play
+from scenemem.agents.senses import Senses
 from scenemem.data.store import write_dataset
 from scenemem.data.streams import Split, stream
 from scenemem.frames import Frames
@@ -25,6 +26,7 @@ from scenemem.models.config import ModelConfig, RayConfig, UNetConfig
 from scenemem.pretrain.config import TrainConfig
 from scenemem.pretrain.train import train
 from scenemem.runs.budget import Budget
+from scenemem.sim.wrappers import make_envs
 
 Path(sys.argv[1]).mkdir()
 os.chdir(sys.argv[1])
@@ -55,15 +57,19 @@ memory = scenemem.load("model.safetensors").new_memory()
 memory.write(scenes[0].images[0], scenes[0].poses[0])
 memory.save("memory.safetensors")
 
-rollout = Rollout(Setup(), worlds=1, seed=0)
-replay = Replay(8, rollout.state, discount=0.9)
+envs = make_envs("collect", 1)
+policy = DqnPolicy(Senses.of(envs, None), code_shape=(0, 0, 0), goal_size=0)
+play = Play(envs, policy)
+replay = Replay(8, play.state.percept, discount=0.9)
 for action in range(2):
-    replay.add(rollout.step(np.array([action])))
+    before, now = play.state.percept, play.step(np.array([action]))
+    outcome = now.last_action, now.reward, now.terminated, now.first
+    replay.add(Step(before, *map(torch.tensor, outcome)))
 ReplayFiles(replay, Path("replay")).save()
-network = QNetwork((0, 0, 0), 0).requires_grad_(False)
+network = policy.network.requires_grad_(False)
 for parameter in network.parameters():
     parameter.copy_((20 * parameter).round() / 20)  # Few distinct values compress well.
-agent_weights.save(agent_weights.Agent(network, Setup()), Path("agent"))
+agent_weights.save(agent_weights.Agent(policy, "dqn", "collect"), Path("agent"))
 
 with torch.no_grad():
     q_values = network(replay.sample(1, 1, torch.Generator()).state)

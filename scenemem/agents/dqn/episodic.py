@@ -4,8 +4,7 @@ import torch
 from jaxtyping import Bool, Float, UInt8
 from torch import Tensor, nn
 
-from scenemem.agents.network import Sight
-from scenemem.sim.body import Action
+from scenemem.agents.layers import Sight
 
 Glimpses = UInt8[Tensor, "batch 32 32 plane"]
 
@@ -25,11 +24,11 @@ class EpisodicCuriosity(nn.Module):
 
     mean_square: Tensor
 
-    def __init__(self, worlds: int, planes: int = 3) -> None:
+    def __init__(self, worlds: int, actions: int, planes: int = 3) -> None:
         super().__init__()
         self.embed = nn.Sequential(Sight(planes), nn.Linear(Sight.width, _EMBEDDING))
         self.action = nn.Sequential(
-            nn.Linear(2 * _EMBEDDING, 128), nn.ReLU(), nn.Linear(128, len(Action))
+            nn.Linear(2 * _EMBEDDING, 128), nn.ReLU(), nn.Linear(128, actions)
         )
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.register_buffer("mean_square", torch.zeros(()))

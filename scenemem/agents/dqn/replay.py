@@ -3,21 +3,31 @@
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from scenemem.agents.rollout import Step
-from scenemem.agents.senses import State
+from scenemem.agents.senses import Percept
+
+
+class Step(NamedTuple):
+    """What happened in each world."""
+
+    state: Percept
+    action: Int[Tensor, " world"]
+    reward: Float[Tensor, " world"]
+    terminated: Bool[Tensor, " world"]
+    final: Bool[Tensor, " world"]
+    """`state` ends an episode: the action was ignored, and the world was reset."""
 
 
 class Transitions(NamedTuple):
-    state: State
+    state: Percept
     action: Int[Tensor, " batch"]
     reward: Float[Tensor, " batch"]
     """The discounted sum up to `later`."""
     discount: Float[Tensor, " batch"]
     """The factor on `later`'s value: 0 after a termination, but not at a time limit."""
-    later: State
+    later: Percept
 
     def to(self, device: torch.device) -> "Transitions":
         return Transitions._make(part.to(device) for part in self)
@@ -29,7 +39,7 @@ class Replay:
     An episode's final state is kept to bootstrap from, and never starts a transition.
     """
 
-    def __init__(self, capacity: int, example: State, discount: float) -> None:
+    def __init__(self, capacity: int, example: Percept, discount: float) -> None:
         self.worlds, self.discount = len(example.image), discount
         self.rows, self.oldest, self.added = capacity // self.worlds, 0, 0
         flags = torch.zeros(self.worlds, dtype=torch.bool)
@@ -72,7 +82,7 @@ class Replay:
             self._take(start, world), action, reward, discount, self._take(start + length, world)
         )
 
-    def _take(self, step: Int[Tensor, " batch"], world: Int[Tensor, " batch"]) -> State:
+    def _take(self, step: Int[Tensor, " batch"], world: Int[Tensor, " batch"]) -> Percept:
         index = step % self.rows * self.worlds + world
-        parts = (self.columns[name].flatten(0, 1) for name in State._fields)
-        return State(*(part.index_select(0, index) for part in parts))
+        parts = (self.columns[name].flatten(0, 1) for name in Percept._fields)
+        return Percept(*(part.index_select(0, index) for part in parts))

@@ -1,0 +1,1 @@
+"""Double DQN with a dueling head, a scene memory and curiosity."""

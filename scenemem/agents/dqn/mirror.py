@@ -1,0 +1,24 @@
+"""Twice the experience, in an environment that says that left and right are alike."""
+
+from collections.abc import Sequence
+
+import torch
+
+from scenemem.agents.dqn.replay import Transitions
+
+
+class Mirror:
+    """`actions` has each action's mirror image, and `goal` the factor on each goal feature."""
+
+    def __init__(self, actions: Sequence[int], goal: Sequence[float] = ()) -> None:
+        self._actions, self._goal = torch.tensor([*actions, len(actions)]), torch.tensor(goal)
+
+    def __call__(self, batch: Transitions) -> None:
+        """Reflect the first half of the transitions, in place."""
+        half = slice(len(batch.action) // 2)
+        for image, code, last_action, motion, goal in (batch.state, batch.later):
+            image[half], code[half] = image[half].flip(2), code[half].flip(2)
+            last_action[half] = self._actions[last_action[half]]
+            motion[half, -2:] *= -1
+            goal[half] *= self._goal
+        batch.action[half] = self._actions[batch.action[half]]

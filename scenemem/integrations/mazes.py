@@ -1,0 +1,115 @@
+"""Score an agent, a random walk or the oracle, in mazes that no training run draws."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from scenemem import files
+from scenemem.agents import weights
+from scenemem.agents.config import EPSILON, FIRST_TRAINING_SEED
+from scenemem.agents.play import Play, play_rng
+from scenemem.agents.policy import Policy, RandomPolicy
+from scenemem.agents.weights import Agent
+from scenemem.bars import progress_bar
+from scenemem.sim.layouts import FREE, Layout
+from scenemem.sim.oracle import Oracle
+from scenemem.sim.worlds import Worlds
+from scenemem.sim.wrappers import AgentView, PoseNoise, make_task
+from scenemem.statistics import summarise
+
+Player = Agent | Literal["random", "oracle"]
+
+MAX_EPISODES = 100_000
+HALF_TIME = 500
+_WORLDS = 100
+
+
+class Episode(NamedTuple):
+    scores: dict[str, float]
+    layout: Layout
+    objects: np.ndarray
+    """As at the end, so a ball that was taken has radius 0."""
+    path: Float[np.ndarray, "step 2"]
+
+
+def load_player(name: files.PathLike, model: str | None = None, device: str = "cpu") -> Player:
+    if name != "random" and name != "oracle":
+        return weights.load(name, model, device)
+    if model is not None:
+        raise ValueError(f"{name} uses no scene model, so it takes no --model")
+    return "random" if name == "random" else "oracle"
+
+
+def evaluate_agent(
+    player: Player, episodes: int = 100, seed: int = 0, epsilon: float = EPSILON, **options: Any
+) -> dict[str, Any]:
+    """Means with standard errors. `options` are those of `start`."""
+    played = play_episodes(player, episodes, seed, epsilon, **options)
+    progress = progress_bar(played, desc="playing", total=episodes, unit=" episodes")
+    scores = summarise(episode.scores for episode in progress)
+    return scores | {"episodes": episodes, "epsilon": 1.0 if player == "random" else epsilon}
+
+
+def play_episodes(
+    player: Player, episodes: int, seed: int = 0, epsilon: float = EPSILON, **options: Any
+) -> Iterator[Episode]:
+    """Episode i is the first of the environment with seed `seed + i`."""
+    if not 1 <= episodes <= MAX_EPISODES:
+        raise ValueError(f"episodes must be from 1 to {MAX_EPISODES:,}")
+    for done in range(0, episodes, _WORLDS):
+        worlds = min(_WORLDS, episodes - done)
+        yield from _first_episodes(start(player, worlds, seed + done, epsilon, **options))
+
+
+def start(
+    player: Player,
+    worlds: int,
+    seed: int,
+    epsilon: float = EPSILON,
+    task: str | None = None,
+    pose_noise: float = 0.0,
+    **options: Any,
+) -> Play[Any]:
+    """Play in the mazes of seeds `seed` onward. `options` go to the task."""
+    if not 0 <= seed <= FIRST_TRAINING_SEED - worlds:
+        raise ValueError(f"a maze's number must be from 0 to 2**79, not {seed}")
+    if isinstance(player, Agent) and (task := task or player.task) != player.task:
+        raise ValueError(f"this agent was trained on the task {player.task}, not {task}")
+    envs, rng = make_task(task or "collect", worlds, **options), play_rng(seed)
+    policy: Policy[Any]
+    if isinstance(player, Agent):
+        policy = player.policy
+    elif player == "oracle":
+        policy = Oracle(envs.worlds)  # type: ignore[attr-defined]
+    else:
+        policy, epsilon = RandomPolicy(envs.single_action_space), 0.0
+    if pose_noise:
+        envs = PoseNoise(envs, pose_noise, rng)
+    return Play(AgentView(envs), policy, seed, epsilon, rng)
+
+
+def true_worlds(play: Play[Any]) -> Worlds:
+    return play.envs.unwrapped.worlds  # type: ignore[attr-defined]
+
+
+def _first_episodes(play: Play[Any]) -> list[Episode]:
+    worlds, finished = true_worlds(play), dict[int, Episode]()
+    places, early = [worlds.poses[:, :2].copy()], play.returns
+    while len(finished) < len(worlds.poses):
+        ended = play.step().ended
+        places.append(worlds.poses[:, :2].copy())
+        if len(places) <= HALF_TIME + 1:
+            early = play.returns
+        for world in set(np.flatnonzero(ended).tolist()) - finished.keys():
+            layout, path = worlds.scenes.layouts[world], np.array([each[world] for each in places])
+            scores = {
+                "return": play.returns[world],
+                f"return_{HALF_TIME}": early[world],
+                "length": len(path) - 1,
+                "coverage": len(np.unique(path.astype(int), axis=0)) / (layout == FREE).sum(),
+            } | play.scores(world)
+            objects = worlds.scenes.objects[world].copy()
+            finished[world] = Episode(scores, layout.copy(), objects, path)
+    return [episode for _, episode in sorted(finished.items())]
