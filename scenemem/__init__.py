@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from scenemem.integrations.wrappers import SceneMemoryWrapper
     from scenemem.models.modules import Encode, Read, Render, Write
     from scenemem.models.weights import load, load_memory, register_model
+    from scenemem.pretrain.data_module import SceneDataModule
+    from scenemem.pretrain.module import SceneModule
     from scenemem.remember import Memory
 
 __all__ = [
@@ -18,7 +20,9 @@ __all__ = [
     "Memory",
     "Read",
     "Render",
+    "SceneDataModule",
     "SceneMemoryWrapper",
+    "SceneModule",
     "Write",
     "import_arrays",
     "import_files",
@@ -37,6 +41,8 @@ _LAZY = {
     "Read": "models.modules",
     "Render": "models.modules",
     "SceneMemoryWrapper": "integrations.wrappers",
+    "SceneDataModule": "pretrain.data_module",
+    "SceneModule": "pretrain.module",
     "Write": "models.modules",
     "import_arrays": "data.importers.convert",
     "import_files": "data.importers.convert",

@@ -10,7 +10,8 @@ from scenemem.data.sources import open_source
 from scenemem.data.store import SceneFile, write_dataset
 from scenemem.data.streams import Split, stream
 from scenemem.frames import Frames
-from scenemem.pretrain.data_module import Batches
+from scenemem.pretrain.lesson import Sampling
+from scenemem.pretrain.lessons.rendering import Batches
 
 
 @pytest.fixture
@@ -89,14 +90,14 @@ def test_cut_damaged_and_newer_files_are_refused_by_name(stored, scene):
 def test_no_query_is_in_its_own_memory(data, stored):
     source = open_source(stored if data == "file" else data)
     batches = Batches(
-        source, 0, 2, (4, 16), 8, np.eye(4), mirror_about=0, moves=True, piles_up=True
+        source, Sampling(2, (4, 16), 8), np.eye(4), mirror_about=0, moves=True, piles_up=True
     )
     for step in range(12):
-        batch = batches[0, step]
-        assert set(batch.written_to) == set(batch.asked_of) == {0, 1, 2, 3}
+        context, target, _ = batches(np.random.default_rng(step))
+        assert set(context.scenes) == set(target.scenes) == {0, 1, 2, 3}
         for memory in range(4):
-            written = {pose.tobytes() for pose in batch.context.poses[batch.written_to == memory]}
-            asked = {pose.tobytes() for pose in batch.queries.poses[batch.asked_of == memory]}
+            written = {pose.tobytes() for pose in context.poses[context.scenes == memory]}
+            asked = {pose.tobytes() for pose in target.poses[target.scenes == memory]}
             assert not written & asked
 
 

@@ -16,7 +16,7 @@ from scenemem.memory.scattered_keys import ScatteredKeys
 from scenemem.models import weights
 from scenemem.models.config import PRESETS
 from scenemem.models.pixels import to_signed
-from scenemem.pretrain.module import negative_elbo
+from scenemem.pretrain.losses import negative_elbo
 from scenemem.pretrain.muon import MuonAdamW, orthogonalise
 
 SMALL = [name for name in PRESETS if not name.endswith("-paper")]
@@ -159,7 +159,7 @@ def test_sampled_keys_fill_each_tile_evenly_and_differ_between_tiles():
 
 def test_filling_in_commutes_with_turns_and_reflections_after_training(scene):
     model = weights.build(PRESETS["smn"])
-    optimiser = MuonAdamW(model, 1e-2)
+    optimiser = MuonAdamW(model, model.hidden_weights(), 1e-2)
     for _ in range(4):
         optimiser.zero_grad()
         loss_on(model, scene[:6], slice(0, 4), slice(4, 6)).backward()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scenemem.files.tensor_files import digest
 from scenemem.pretrain.config import TrainConfig
-from scenemem.pretrain.module import SceneLearner
+from scenemem.pretrain.module import SceneModule
 from scenemem.pretrain.train import train
 
 out, notes = Path(sys.argv[1]), {"batches": []}
@@ -23,5 +23,5 @@ def note_weights(learner):
     learner.trainer.strategy.barrier()
 
 
-SceneLearner.on_train_batch_start, SceneLearner.on_train_end = note_batch, note_weights
+SceneModule.on_train_batch_start, SceneModule.on_train_end = note_batch, note_weights
 train(TrainConfig(data="rfc", steps=4, devices=2, accelerator="cpu"), out / "run")

@@ -1,3 +1,4 @@
+import sys
 from json import dumps
 from typing import Any
 
@@ -15,6 +16,7 @@ def evaluate(
     context_curve: tuple[int, ...] = (),
     noise_curve: tuple[float, ...] = (),
     move: bool = True,
+    all_scenes: bool = False,
     seed: int = 0,
     device: str = "auto",
     json: bool = False,
@@ -31,6 +33,7 @@ def evaluate(
         noise_curve: Also score with each of these errors in the context poses, as a standard
             deviation in x and y (units) and in yaw (radians).
         move: For the SMN models, turn and shift each scene at random first.
+        all_scenes: Of the file that the weights trained on, score the training scenes too.
         seed: For the moves, the pose errors and ConvDRAW's samples.
         device: cpu, cuda, or auto for a GPU when there is one.
         json: Print one JSON object.
@@ -46,8 +49,11 @@ def evaluate(
         move=move,
         context_curve=context_curve,
         noise_curve=noise_curve,
+        all_scenes=all_scenes,
         seed=seed,
     )
+    if "note" in result:
+        print(f"WARNING: {result['note']}", file=sys.stderr)
     print(dumps(result) if json else _table(result))
 
 
@@ -67,6 +73,8 @@ def _table(result: dict[str, Any]) -> str:
         lines.append(
             f"{label:14}" + "".join(f"{with_error(row, *each):>16}" for each in decimals.items())
         )
+    if result.get("too_short"):
+        lines.append(f"Scenes left out as too short: {result['too_short']}")
     if "elbo_nats" in result:
         lines.append(
             f"ELBO {with_error(result, 'elbo_nats')} nats an image "

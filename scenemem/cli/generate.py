@@ -4,7 +4,7 @@ from typing import Literal
 from scenemem.bars import progress_bar
 from scenemem.cli import recipes
 from scenemem.config import require_within
-from scenemem.data.sets import SETS
+from scenemem.data.sets import NAMES
 from scenemem.frames import MAX_VIEWS
 
 
@@ -24,15 +24,15 @@ class Generate:
     """Replace --out if it exists."""
 
     def __post_init__(self) -> None:
-        if self.set not in SETS:
-            raise ValueError(f"no set {self.set!r}; choose from {', '.join(SETS)}")
+        if self.set not in NAMES:
+            raise ValueError(f"no set {self.set!r}; choose from {', '.join(NAMES)}")
         require_within(self, 1, 10**8, "scenes")
         if self.views is not None:
             require_within(self, 1, MAX_VIEWS, "views")
 
 
 def main(arguments: list[str]) -> None:
-    presets = {name: Generate(name) for name in SETS}
+    presets = {name: Generate(name) for name in NAMES}
     job, out = recipes.parse("generate", presets, arguments, "The HDF5 file to write.")
 
     from scenemem.data.store import write_dataset

@@ -35,3 +35,7 @@ SETS = {
         context=3, context_range=(1, 7), size=None, trained_on=("rfc",) * 7 + ("rfc-walk",)
     ),
 }
+
+ROOMS = "rooms"
+"""Walks through furnished buildings, with intrinsics and depth. They have no maze to specify."""
+NAMES = (*SETS, ROOMS)

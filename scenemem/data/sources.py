@@ -1,16 +1,18 @@
 """One face for simulated sets and files, as training and scoring need them."""
 
-from collections.abc import Iterator
-from typing import Protocol
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from scenemem import files
 from scenemem.data import streams
-from scenemem.data.sets import QUERIES, SETS, TEST_SCENES
+from scenemem.data.sets import NAMES, QUERIES, ROOMS, SETS, TEST_SCENES
 from scenemem.data.store import SceneFile
 from scenemem.data.streams import Split
-from scenemem.frames import Frames, Trial
+from scenemem.frames import Frames, Trial, spaced
 
 STRETCH = 20
 """Frames in a stretch that is held out for validation."""
@@ -18,8 +20,10 @@ STRETCH = 20
 _LONG, _FOLDS = 100, 5
 _VALIDATION_SCENES = 16
 _VALIDATION_VIEWS = 32
+_SCENES_CHECKED, _VIEWS_CHECKED = 16, 16
 
 
+@runtime_checkable
 class Source(Protocol):
     image_size: tuple[int, int]
     context_range: tuple[int, int]
@@ -27,6 +31,15 @@ class Source(Protocol):
 
     def draw(self, rng: np.random.Generator, views: int) -> Frames:
         """A training scene, with up to `views` views in random order."""
+
+    def walk(self, rng: np.random.Generator, views: int) -> Frames:
+        """Up to `views` consecutive views of a training scene."""
+
+    def as_recorded(self) -> "Source":
+        """The same scenes, in their own size and through their own lenses."""
+
+    def check_trainable(self) -> None:
+        """Raise ValueError if its poses cannot be those of its images."""
 
     def validation(self) -> Iterator[Trial]:
         """A few scenes that `draw` never gives."""
@@ -39,13 +52,27 @@ class Source(Protocol):
 
 
 def open_source(data: files.PathLike) -> Source:
-    return SimulatedSource(str(data)) if str(data) in SETS else FileSource(open_file(data))
+    if str(data) == ROOMS:
+        return RoomSource(ROOMS)
+    return MazeSource(str(data)) if str(data) in SETS else FileSource(open_file(data))
+
+
+def unseen_part(source: Source, trained_on: Iterable[str]) -> tuple[Source, str]:
+    """What weights that trained on these data can be tested on, and a note if it is not all."""
+    if not isinstance(source, FileSource) or not any(map(source.is_identified_by, trained_on)):
+        return source, ""
+    start = f"these weights trained on {source.file.path}"
+    if not len(source.held_out):
+        return source, f"{start}, so the scores are of training scenes, and better than on new ones"
+    unseen = copy.copy(source)
+    unseen.tested = source.held_out
+    return unseen, f"{start}, so only the {len(unseen.tested)} scenes that it held out are scored"
 
 
 def open_file(data: files.PathLike) -> SceneFile:
     """For a name that could also have been a set's."""
     if not files.as_path(data).exists():
-        raise ValueError(f"{data}: no such file or set ({', '.join(SETS)})")
+        raise ValueError(f"{data}: no such file or set ({', '.join(NAMES)})")
     return SceneFile(data)
 
 
@@ -59,29 +86,61 @@ def split(scene: Frames, context: int | None) -> Trial:
     return Trial(scene[:context], scene[context:])
 
 
-class SimulatedSource:
-    image_size = (64, 64)
+class SimulatedSource(ABC):
+    image_size: tuple[int, int]
 
     def __init__(self, name: str) -> None:
-        self.name, self.context_range = name, SETS[name].context_range
+        self.name = name
+
+    def walk(self, rng: np.random.Generator, views: int) -> Frames:
+        return streams.simulate(self.name, Split.TRAIN, rng, views)
 
     def draw(self, rng: np.random.Generator, views: int) -> Frames:
-        return streams.simulate(self.name, Split.TRAIN, rng, views)[rng.permutation(views)]
+        return self.walk(rng, views)[rng.permutation(views)]
+
+    def as_recorded(self) -> Source:
+        return self
+
+    def check_trainable(self) -> None:  # noqa: B027
+        """Simulated poses are right."""
 
     def validation(self) -> Iterator[Trial]:
         scenes = streams.stream(self.name, Split.VALIDATION, _VALIDATION_SCENES)
-        return (split(scene, None) for scene in scenes)
+        return map(self._trial, scenes)
 
     def test(self, context: int | None = None) -> Iterator[Trial]:
         views = None if context is None else context + QUERIES
-        scenes = streams.stream(self.name, Split.TEST, TEST_SCENES, views=views)
-        return (split(scene, context) for scene in scenes)
+        return map(self._trial, streams.stream(self.name, Split.TEST, TEST_SCENES, views=views))
 
     def identity(self) -> str:
         return self.name
 
     def is_identified_by(self, text: str) -> bool:
         return text == self.name
+
+    @abstractmethod
+    def _trial(self, scene: Frames) -> Trial: ...
+
+
+class MazeSource(SimulatedSource):
+    image_size = (64, 64)
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.context_range = SETS[name].context_range
+
+    def _trial(self, scene: Frames) -> Trial:
+        return split(scene, None)
+
+
+class RoomSource(SimulatedSource):
+    image_size, context_range = streams.ROOM_SIZE, (4, 28)
+
+    def _trial(self, scene: Frames) -> Trial:
+        """The queries lie along the walk, since its end leads to places not yet seen."""
+        asked = np.zeros(len(scene), bool)
+        asked[(np.arange(1, 2 * QUERIES, 2) * len(scene)) // (2 * QUERIES)] = True
+        return Trial(scene[~asked], scene[asked])
 
 
 class FileSource:
@@ -99,19 +158,36 @@ class FileSource:
                 f"{file.path}: no scene has the two views that training and scoring need"
             )
         cut = len(usable) - min(len(usable) // 50, _VALIDATION_SCENES)
-        self._training, self._held_out = usable[:cut], usable[cut:]
+        self._training, self.held_out = usable[:cut], usable[cut:]
+        self.tested = np.arange(len(file))
         counts = file.view_counts[self._training]
         self.context_range = (4, 28) if np.median(counts) >= _LONG else (4, 16)
         self._shares = np.maximum(counts / _LONG, 1).cumsum()
-        self._stretches = [] if len(self._held_out) else self._choose_stretches()
+        self._stretches = [] if len(self.held_out) else self._choose_stretches()
 
     def draw(self, rng: np.random.Generator, views: int) -> Frames:
-        index = np.searchsorted(self._shares, rng.uniform(0, self._shares[-1]))
-        return self._sample(self._training[index], rng, views)
+        return self._sample(self._training_scene(rng), rng, views)
+
+    def walk(self, rng: np.random.Generator, views: int) -> Frames:
+        scene = self._training_scene(rng)
+        frames = self._frames(scene, 0, self.file.view_counts[scene])
+        start = rng.integers(max(len(frames) - views, 0) + 1)
+        return self.file.read(scene, frames[start : start + views])
+
+    def as_recorded(self) -> Source:
+        return FileSource(SceneFile(self.file.path))
+
+    def check_trainable(self) -> None:
+        scenes = self._training[spaced(len(self._training), _SCENES_CHECKED)]
+        if 2 * sum(map(self._is_stuck, scenes)) > len(scenes):
+            raise ValueError(
+                f"{self.file.path}: the images change while the pose never does, so the poses "
+                "cannot be theirs; check where they were read from"
+            )
 
     def validation(self) -> Iterator[Trial]:
         rng = np.random.default_rng(0)
-        for scene in self._held_out:
+        for scene in self.held_out:
             yield split(self._sample(scene, rng, _VALIDATION_VIEWS), None)
         for scene, start in self._stretches:
             frames = self._frames(scene, start - 3 * STRETCH, start + 4 * STRETCH)
@@ -119,21 +195,39 @@ class FileSource:
             yield Trial(self.file.read(scene, frames[::4]), self.file.read(scene, queries))
 
     def test(self, context: int | None = None) -> Iterator[Trial]:
-        return (split(scene, context) for scene in self.file)
+        scenes = self.longer_than(context or 1)
+        if not len(scenes):
+            raise ValueError(
+                f"{self.file.path}: scenes of up to {self.file.view_counts[self.tested].max()} "
+                f"views cannot give {context} of context and a query"
+            )
+        return (split(self.file.read(scene), context) for scene in scenes)
 
     def test_stretches(self, length: int) -> Iterator[Trial]:
         """Five trials a scene, which in turn hold out every fifth stretch of `length` views."""
-        for scene in self.file:
-            if not 0 < length < len(scene):
-                raise ValueError(f"a scene of {len(scene)} views has no stretches of {length}")
+        if length < 1 or not len(scenes := self.longer_than(length)):
+            longest = self.file.view_counts[self.tested].max()
+            raise ValueError(f"a scene of {longest} views has no stretches of {length}")
+        for scene in map(self.file.read, scenes):
             turn = np.arange(len(scene)) // length % _FOLDS
             yield from (Trial(scene[turn != each], scene[turn == each]) for each in np.unique(turn))
+
+    def longer_than(self, views: int) -> np.ndarray:
+        """The scenes to test that have more views than this."""
+        return self.tested[self.file.view_counts[self.tested] > views]
 
     def identity(self) -> str:
         return self.file.identity()
 
     def is_identified_by(self, text: str) -> bool:
         return self.file.is_identified_by(text)
+
+    def _training_scene(self, rng: np.random.Generator) -> int:
+        return self._training[np.searchsorted(self._shares, rng.uniform(0, self._shares[-1]))]
+
+    def _is_stuck(self, scene: int) -> bool:
+        views = self.file.read(scene, spaced(self.file.view_counts[scene], _VIEWS_CHECKED))
+        return not np.ptp(views.poses, axis=0).any() and np.ptp(views.images, axis=0).any()
 
     def _choose_stretches(self) -> list[tuple[int, int]]:
         """The scene and first frame of each: about a twentieth of the frames, evenly spread."""

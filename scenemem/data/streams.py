@@ -6,9 +6,11 @@ from enum import IntEnum
 import numpy as np
 
 from scenemem import geometry
-from scenemem.data.sets import QUERIES, SETS
+from scenemem.data.sets import QUERIES, ROOMS, SETS
 from scenemem.frames import Frames
-from scenemem.sim import cameras, renderer, scenes
+from scenemem.sim import cameras, renderer, rooms, scenes
+
+ROOM_SIZE, _ROOM_CONTEXT = (96, 128), 60
 
 
 class Split(IntEnum):
@@ -24,6 +26,8 @@ def generator(split: Split, seed: int, *position: int) -> np.random.Generator:
 
 
 def simulate(name: str, split: Split, rng: np.random.Generator, views: int) -> Frames:
+    if name == ROOMS:
+        return rooms.walk(rng, views, ROOM_SIZE)
     return simulate_scene(name, split, rng, views)[1]
 
 
@@ -48,6 +52,7 @@ def stream(
     name: str, split: Split, count: int, seed: int = 0, views: int | None = None
 ) -> Iterator[Frames]:
     """The first `count` scenes, by default with the set's context views and its queries."""
+    context = _ROOM_CONTEXT if name == ROOMS else SETS[name].context
     for index in range(count):
         rng = generator(split, seed, index)
-        yield simulate(name, split, rng, views or SETS[name].context + QUERIES)
+        yield simulate(name, split, rng, views or context + QUERIES)

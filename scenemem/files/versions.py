@@ -17,6 +17,17 @@ def _keep_model_as_it_was(header: dict[str, Any], arrays: dict[str, Any]) -> Non
         header["config"] = config | {"routing": routing}
 
 
+def _keep_run_as_it_was(header: dict[str, Any], arrays: dict[str, Any]) -> None:
+    model = {"config": header.get("model")}
+    _keep_model_as_it_was(model, arrays)
+    if model["config"] is not None:
+        header["model"] = model["config"]
+    # Its fingerprint of the starting weights was taken after they had been fitted to the data.
+    header["inputs"] = {
+        key: each for key, each in header.get("inputs", {}).items() if key != "init"
+    }
+
+
 def _name_no_weights(header: dict[str, Any], arrays: dict[str, Any]) -> None:
     header.update({"fade": 0.0, "weights": None, "views": None} | header)
 
@@ -34,7 +45,7 @@ UPGRADES: dict[str, list[Upgrade]] = {
     "model": [_keep_model_as_it_was],
     "agent": [_agent_names_its_family],
     "memory": [_name_no_weights],
-    "run": [],
+    "run": [_keep_run_as_it_was],
     "checkpoint": [],
     "replay": [],
 }

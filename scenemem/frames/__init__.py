@@ -11,12 +11,11 @@ from scenemem.frames.posed import (
     concatenate,
     spaced,
 )
-from scenemem.frames.trials import Batch, Trial
+from scenemem.frames.trials import Trial, nearest_poses, side_by_side
 
 __all__ = [
     "MAX_SIDE",
     "MAX_VIEWS",
-    "Batch",
     "Cameras",
     "Frames",
     "Intrinsics",
@@ -27,5 +26,7 @@ __all__ = [
     "as_mask",
     "as_poses",
     "concatenate",
+    "nearest_poses",
+    "side_by_side",
     "spaced",
 ]

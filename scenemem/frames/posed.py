@@ -48,6 +48,10 @@ class Frames:
         return self.images.shape[1], self.images.shape[2]
 
     @property
+    def scene_count(self) -> int:
+        return 1 if self.scenes is None else int(self.scenes.max()) + 1
+
+    @property
     def cameras(self) -> Cameras:
         scenes = np.zeros(len(self), np.int64) if self.scenes is None else self.scenes
         return Cameras(self.poses, scenes, self.intrinsics, self.size)

@@ -1,12 +1,14 @@
 """Frames to write, paired with other frames to predict."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from scenemem import geometry
-from scenemem.frames.posed import Frames
+from scenemem.frames.posed import Frames, concatenate
 
 
 class Trial(NamedTuple):
@@ -18,25 +20,33 @@ class Trial(NamedTuple):
     def moved(self, motion: geometry.Poses) -> "Trial":
         return Trial(self.context.moved(motion), self.target.moved(motion))
 
+    def of_scenes(self, start: int, stop: int) -> "Trial":
+        """Some scenes of a batch, numbered from 0."""
 
-class Batch(NamedTuple):
-    """One training step: views to write to some memories, and other views to ask of them."""
+        def picked(frames: Frames) -> Frames:
+            scenes = frames.cameras.scenes
+            return replace(frames, scenes=scenes - start)[(scenes >= start) & (scenes < stop)]
 
-    context: Frames
-    written_to: Int[np.ndarray, " view"]
-    queries: Frames
-    asked_of: Int[np.ndarray, " query"]
-    repeats: float = 1.0
-    """How many times each view is written."""
+        return Trial(picked(self.context), picked(self.target))
 
-    def half(self, which: int) -> "Batch":
-        """The first half of the memories, or the second, numbered anew."""
-        size = (self.written_to.max() + 1) // 2
-        written, asked = self.written_to // size == which, self.asked_of // size == which
-        return Batch(
-            self.context[written],
-            self.written_to[written] % size,
-            self.queries[asked],
-            self.asked_of[asked] % size,
-            self.repeats,
-        )
+
+def side_by_side(trials: Sequence[Trial]) -> Trial:
+    """A batch in which each trial is a scene."""
+
+    def joined(parts: Sequence[Frames]) -> Frames:
+        scenes = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        return replace(concatenate(parts), scenes=scenes)
+
+    return Trial(*map(joined, zip(*trials, strict=True)))
+
+
+def nearest_poses(
+    known: geometry.Poses, asked: geometry.Poses, radian: float
+) -> Int[np.ndarray, " asked"]:
+    """For each of `asked`, the nearest of `known`, where a turn of a radian counts as `radian`."""
+    from scipy.spatial import KDTree  # The simulator imports this package, and needs no SciPy.
+
+    def points(poses: geometry.Poses) -> Float[np.ndarray, "view 6"]:
+        return np.hstack([poses[:, :3, 3] / radian, poses[:, :3, 2]])
+
+    return KDTree(points(known)).query(points(asked))[1]

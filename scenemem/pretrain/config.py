@@ -34,9 +34,11 @@ class TrainConfig(RunConfig):
 
     data: str = "maze-mixed"
     """An HDF5 dataset, or a simulated set: rfc, maze-local, maze-base, maze-large, maze-walk,
-    maze-mixed, rfc-walk or rfc-mixed."""
+    maze-mixed, rfc-walk, rfc-mixed or rooms."""
     init: str | None = None
     """Weights to start from: a run's folder, a file or a shipped name."""
+    only: tuple[str, ...] = ()
+    """Train only these parts of the model, such as recall or decoder, and freeze the rest."""
     scenes: int = 2
     """Scenes in each process's step. Each fills two memories."""
     context: tuple[int, int] | None = None

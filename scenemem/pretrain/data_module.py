@@ -1,117 +1,121 @@
-"""Training batches. Each is a pure function of seed, process and step, so runs resume exactly."""
+"""Batches for a SceneModule: each a function of seed, process and step, so runs resume exactly."""
 
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from itertools import count
+import signal
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import numpy as np
-from lightning.pytorch import Callback, LightningDataModule
-from torch.utils.data import DataLoader, Dataset
+from lightning.pytorch import LightningDataModule, Trainer
+from lightning.pytorch.utilities import rank_zero_warn
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
-from scenemem import geometry
-from scenemem.data.sources import Source
+from scenemem import files
+from scenemem.config import require_positive
+from scenemem.data.sources import Source, open_source, unseen_part
 from scenemem.data.streams import Split, generator
-from scenemem.frames import Batch, Frames, concatenate
-
-_PILE_UP_SHARE, _PILE_UP_MAX = 0.1, 50
-
-
-@dataclass(frozen=True)
-class Batches(Dataset[Batch]):
-    """Each scene fills two memories with different views, and asks each for views it lacks."""
-
-    source: Source
-    seed: int
-    scenes: int
-    context: tuple[int, int]
-    queries: int
-    upright: geometry.Poses
-    """The turn that puts z up."""
-    mirror_about: float
-    """x of the plane that half the scenes are reflected in."""
-    moves: bool
-    """Turn and shift every scene, so that a model cannot learn where walls lie on its lattice."""
-    piles_up: bool
-    """Now and then write views many times over, as a slow walk does."""
-
-    def __getitem__(self, position: tuple[int, int]) -> Batch:
-        rng = generator(Split.TRAIN, self.seed, *position)
-        memories = [memory for _ in range(self.scenes) for memory in self._two_memories(rng)]
-        contexts, queries = zip(*memories, strict=True)
-        piled = self.piles_up and rng.random() < _PILE_UP_SHARE
-        repeats = _PILE_UP_MAX ** rng.random() if piled else 1.0
-        return Batch(*_stack(contexts), *_stack(queries), repeats)
-
-    def _two_memories(self, rng: np.random.Generator) -> Iterator[tuple[Frames, Frames]]:
-        low, high = self.context
-        views = self.source.draw(rng, max(low + high, high + self.queries)).moved(self.upright)
-        if rng.random() < 0.5:
-            views = views.mirrored(self.mirror_about)
-        if self.moves:
-            views = views.moved(geometry.random_ground_motion(rng, reach=100))
-        # The two sizes add up to a constant, and so does the cost of a step.
-        total = min(low + high, len(views))
-        first = max(1, int(rng.integers(low, high + 1)) * total // (low + high))
-        for start, size in ((0, first), (first, total - first)):
-            order = np.roll(np.arange(len(views)), -start)
-            yield views[order[:size]], views[order[size : size + self.queries]]
+from scenemem.pretrain.config import TrainConfig
+from scenemem.pretrain.lesson import Draw, Sampling
+from scenemem.pretrain.module import SceneModule
 
 
-def _stack(parts: tuple[Frames, ...]) -> tuple[Frames, np.ndarray]:
-    return concatenate(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+class SceneDataModule(LightningDataModule):
+    """Endless training batches, and held-out scenes, from a simulated set or an HDF5 dataset.
 
+    Args:
+        data: A set's name, such as "maze-local", or a dataset's path.
+        scenes: Scenes in each process's batch.
+        context: Fewest and most views written to a memory. The default suits the data.
+        queries: Views rendered from each memory.
+        steps_per_epoch: Batches in each process that count as an epoch.
+        workers: Extra processes that prepare batches.
+        seed: For the choice of scenes and views.
+    """
 
-def _unchanged(batch: Any) -> Any:
-    return batch
-
-
-class DrawnAhead(Dataset[Batch], Callback):
-    """Draws the next batch in a thread during each optimiser step, when a core is idle."""
-
-    def __init__(self, batches: Batches) -> None:
-        self._batches, self._helper = batches, ThreadPoolExecutor(1)
-        self._next, self._coming = (0, 0), dict[tuple[int, int], Future[Batch]]()
-
-    def __getitem__(self, position: tuple[int, int]) -> Batch:
-        self._next, coming = (position[0], position[1] + 1), self._coming.pop(position, None)
-        return coming.result() if coming else self._batches[position]
-
-    def on_before_optimizer_step(self, *args: Any) -> None:
-        self._coming = {self._next: self._helper.submit(self._batches.__getitem__, self._next)}
-
-    def on_train_end(self, *args: Any) -> None:
-        self._helper.shutdown()
-
-
-class SceneData(LightningDataModule):
-    def __init__(self, batches: Batches, workers: int) -> None:
+    def __init__(
+        self,
+        data: files.PathLike = TrainConfig.data,
+        *,
+        scenes: int = TrainConfig.scenes,
+        context: tuple[int, int] | None = None,
+        queries: int = TrainConfig.queries,
+        steps_per_epoch: int = TrainConfig.validate_every,
+        workers: int = 0,
+        seed: int = 0,
+    ) -> None:
         super().__init__()
-        self.batches, self.workers = batches, workers
+        TrainConfig(scenes=scenes, context=context, queries=queries, workers=workers, seed=seed)
+        self.source = open_source(data)
+        self.sampling = Sampling(scenes, context or self.source.context_range, queries)
+        self.steps_per_epoch, self.workers, self.seed = steps_per_epoch, workers, seed
+        require_positive(self, "steps_per_epoch")
 
-    def train_dataloader(self) -> DataLoader[Batch]:
-        assert self.trainer is not None
-        rank, first = self.trainer.global_rank, self.trainer.global_step
-        ahead = DrawnAhead(self.batches)
-        if not self.workers:
-            self.trainer.callbacks.append(ahead)  # type: ignore[attr-defined]
+    def train_dataloader(self) -> DataLoader[Any]:
+        trainer, module, source = self._attached()
+        source.check_trainable()
         return DataLoader(
-            self.batches if self.workers else ahead,
+            _Drawn(module.lesson.drawer(source, self.sampling), self.seed),
             batch_size=None,
-            sampler=((rank, step) for step in count(first)),
-            collate_fn=_unchanged,
+            sampler=_Positions(trainer, self.steps_per_epoch),
             num_workers=self.workers,
+            persistent_workers=self.workers > 0,
+            worker_init_fn=_leave_signals_to_parent,
+            pin_memory=self.workers > 0 and trainer.strategy.root_device.type == "cuda",
         )
 
-    def val_dataloader(self) -> DataLoader[Batch]:
-        rng, batches = np.random.default_rng(0), []
-        for trial in self.batches.source.validation():
-            motion = geometry.random_ground_motion(rng, 100) if self.batches.moves else np.eye(4)
-            context, queries = trial.moved(motion @ self.batches.upright)
-            batches.append(Batch(*_stack((context,)), *_stack((queries,))))
-        return DataLoader(batches, batch_size=None, collate_fn=_unchanged)  # type: ignore[arg-type]
+    def val_dataloader(self) -> DataLoader[Any]:
+        _, module, source = self._attached()
+        batches: Any = list(module.lesson.held_out(source.validation()))
+        return DataLoader(batches, batch_size=None)
 
-    def transfer_batch_to_device(self, batch: Batch, *args: Any) -> Batch:
-        """Poses stay on the host in float64; the model moves the images."""
-        return batch
+    def test_dataloader(self) -> Iterable[Any]:
+        """Every process takes all the test scenes, one at a time."""
+        _, module, source = self._attached()
+        source, note = unseen_part(source, module.trained_on)
+        if note:
+            rank_zero_warn(note)
+        return _Again(lambda: module.lesson.held_out(source.test()))
+
+    def predict_dataloader(self) -> Iterable[Any]:
+        _, module, source = self._attached()
+        return _Again(lambda: module.lesson.held_out(source.test()))
+
+    def _attached(self) -> tuple[Trainer, SceneModule, Source]:
+        module = self.trainer and self.trainer.lightning_module
+        if self.trainer is None or not isinstance(module, SceneModule):
+            raise ValueError("its batches depend on the model: give a Trainer both modules")
+        return self.trainer, module, module.lesson.reading(self.source)
+
+
+class _Drawn(Dataset[Any]):
+    def __init__(self, draw: Draw, seed: int) -> None:
+        self.draw, self.seed = draw, seed
+
+    def __getitem__(self, position: tuple[int, int]) -> Any:
+        return self.draw(generator(Split.TRAIN, self.seed, *position))
+
+
+class _Positions(DistributedSampler[tuple[int, int]]):
+    """The process and the batch's number in the run. Lightning leaves this class unwrapped."""
+
+    def __init__(self, trainer: Trainer, count: int) -> None:
+        super().__init__(range(count), num_replicas=1, rank=0)  # type: ignore[arg-type]
+        self.trainer = trainer
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        first = self.trainer.global_step * self.trainer.accumulate_grad_batches
+        return ((self.trainer.global_rank, first + each) for each in range(len(self)))
+
+
+class _Again:
+    """An iterable that starts afresh each time, and so holds one scene at once."""
+
+    def __init__(self, start: Callable[[], Iterable[Any]]) -> None:
+        self.start = start
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.start())
+
+
+def _leave_signals_to_parent(worker: int) -> None:
+    """Schedulers and terminals signal every process. The parent saves, then ends its workers."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -2,25 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from jaxtyping import Float
-from scipy.spatial import KDTree
 from torch import Tensor
 from torchmetrics.functional.image import peak_signal_noise_ratio
 from torchmetrics.functional.image import structural_similarity_index_measure as ssim
 
 from scenemem import files, geometry
 from scenemem.bars import progress_bar
-from scenemem.data.sources import FileSource, open_source
-from scenemem.frames import MAX_VIEWS, Frames, Pixels, Trial
+from scenemem.data.sources import FileSource, open_source, unseen_part
+from scenemem.frames import MAX_VIEWS, Pixels, Trial, nearest_poses
 from scenemem.memory.lattice import Lattice
 from scenemem.memory.protocols import Spatial
 from scenemem.models.base import SceneModel
+from scenemem.models.model import MemoryModel
 from scenemem.models.pixels import to_signed
-from scenemem.pretrain.module import negative_elbo
+from scenemem.pretrain.losses import negative_elbo
+from scenemem.pretrain.starting import trained_on
 from scenemem.statistics import summarise
 
 SHIFT = 1000.0
@@ -28,7 +30,7 @@ _CHUNK = 64
 
 
 def evaluate(
-    model: SceneModel,
+    model: MemoryModel,
     data: files.PathLike,
     context: int | None = None,
     *,
@@ -36,11 +38,16 @@ def evaluate(
     move: bool = True,
     context_curve: Sequence[int] = (),
     noise_curve: Sequence[float] = (),
+    all_scenes: bool = False,
     seed: int = 0,
 ) -> dict[str, Any]:
     """Means over scenes, with standard errors, as docs/training.md describes."""
-    source = open_source(data)
-    if source.image_size != model.config.image_size:
+    source, note = open_source(data), ""
+    if not isinstance(model, SceneModel):
+        source = source.as_recorded()
+    if not all_scenes:
+        source, note = unseen_part(source, trained_on(model))
+    if isinstance(model, SceneModel) and source.image_size != model.config.image_size:
         raise ValueError(
             f"{data}: its images are {source.image_size}, "
             f"but the model takes {model.config.image_size}"
@@ -58,11 +65,15 @@ def evaluate(
             scenes = source.test_stretches(hold_out)
         scenes = progress_bar(scenes, desc="scoring", unit=" scenes")
         scenes = (trial.moved(model.upright) for trial in scenes)
-        if move and isinstance(model, Spatial):
+        if move and isinstance(model, SceneModel) and isinstance(model, Spatial):
             scenes = moved(scenes, seed, SHIFT * model.config.lattice.spacing / Lattice.spacing)
         return (trial.moved(model.upright.T) for trial in _jittered(scenes, noise, seed))
 
     result = score(model, trials(context), seed, baselines=True)
+    if isinstance(source, FileSource):
+        result["too_short"] = len(source.tested) - len(source.longer_than(hold_out or context or 1))
+    if note:
+        result["note"] = note
     if context_curve:
         # Every point has the same queries: those that follow the longest context.
         result["context_curve"] = [
@@ -76,14 +87,16 @@ def evaluate(
     return result
 
 
-def predict(model: SceneModel, trial: Trial, generator: torch.Generator | None = None) -> Pixels:
+def predict(model: MemoryModel, trial: Trial, generator: torch.Generator | None = None) -> Pixels:
+    """From images and poses, with the intrinsics and masks if the model takes them; never depth."""
+    context, target = (part.bare() if isinstance(model, SceneModel) else part for part in trial)
     memory = model.new_memory()
-    memory.write(trial.context.images, trial.context.poses)
-    return memory.render(trial.target.poses, generator)
+    memory.write(context.images, context.poses, context.intrinsics, mask=context.mask)
+    return memory.render(target.poses, generator, target.intrinsics)
 
 
 def score(
-    model: SceneModel, trials: Iterable[Trial], seed: int = 0, baselines: bool = False
+    model: MemoryModel, trials: Iterable[Trial], seed: int = 0, baselines: bool = False
 ) -> dict[str, Any]:
     generator = torch.Generator(model.device).manual_seed(seed)
     scenes, plain = [], defaultdict(list)
@@ -93,7 +106,7 @@ def score(
         if model.config.decoder == "convdraw":
             scenes[-1] |= _likelihood(model, trial, generator)
         if baselines:
-            mean, nearest = model.mean_image.cpu(), _nearest_views(trial, model.config.lattice)
+            mean, nearest = _plain_guesses(model, trial)
             plain["mean_image"].append(_image_scores(np.broadcast_to(mean, true.shape), true))
             plain["nearest_view"].append(_image_scores(nearest, true))
     result = summarise(scenes) | {"scenes": len(scenes)}
@@ -108,13 +121,14 @@ def moved(trials: Iterable[Trial], seed: int = 0, shift: float = SHIFT) -> Itera
     return (trial.moved(geometry.random_ground_motion(rng, shift)) for trial in trials)
 
 
-def _nearest_views(trial: Trial, lattice: Lattice) -> Pixels:
-    """For each query, the context image whose pose is nearest; a radian counts as four cells."""
-
-    def points(views: Frames) -> np.ndarray:
-        return np.hstack([views.poses[:, :3, 3] / (4 * lattice.spacing), views.poses[:, :3, 2]])
-
-    return trial.context.images[KDTree(points(trial.context)).query(points(trial.target))[1]]
+def _plain_guesses(model: MemoryModel, trial: Trial) -> tuple[np.ndarray, Pixels]:
+    """A mean image, and for each query the context's image whose pose is nearest."""
+    context, target = trial
+    if isinstance(model, SceneModel):
+        mean, radian = model.mean_image.cpu().numpy(), 4 * model.config.lattice.spacing
+    else:
+        mean, radian = context.images.mean(0), context.poses[:, :3, 3].std(0).max() or 1.0
+    return mean, context.images[nearest_poses(context.poses, target.poses, radian)]
 
 
 def _shortened(trials: Iterable[Trial], views: int) -> Iterator[Trial]:
@@ -129,7 +143,7 @@ def _jittered(trials: Iterable[Trial], noise: float, seed: int) -> Iterator[Tria
         poses = context.poses.copy()
         poses[:, :3, :3] = errors[:, :3, :3] @ poses[:, :3, :3]
         poses[:, :3, 3] += errors[:, :3, 3]
-        yield Trial(Frames(context.images, poses), queries)
+        yield Trial(replace(context, poses=poses), queries)
 
 
 def _image_scores(rendered: Pixels, true: Pixels) -> dict[str, float]:
@@ -149,11 +163,11 @@ def _image_scores(rendered: Pixels, true: Pixels) -> dict[str, float]:
 
 
 @torch.no_grad()
-def _likelihood(model: SceneModel, trial: Trial, generator: torch.Generator) -> dict[str, float]:
+def _likelihood(model: MemoryModel, trial: Trial, generator: torch.Generator) -> dict[str, float]:
     state, (context, queries) = model.new_state(), trial.moved(model.upright)
-    model.observe(state, context)
+    model.observe(state, context.bare())
     target = to_signed(queries.images, model.device)
-    decoded = model.reconstruct(state, queries, generator)
+    decoded = model.reconstruct(state, queries.bare(), generator)
     assert decoded.kl is not None
     nats = negative_elbo(decoded.images, target, decoded.kl, model.config.convdraw.pixel_std[1])
     return {"elbo_nats": -nats.mean().item(), "kl_nats": decoded.kl.mean().item()}

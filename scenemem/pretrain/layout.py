@@ -1,12 +1,13 @@
 """Fit a model's geometry to a dataset: the up axis, the cell size, the range and the levels."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
 from scenemem import geometry
 from scenemem.data import survey
-from scenemem.data.sources import FileSource, Source
+from scenemem.data.sources import MazeSource, Source
 from scenemem.geometry import Poses
 from scenemem.memory.lattice import Lattice
 from scenemem.memory.protocols import Spatial
@@ -25,22 +26,31 @@ def is_settled(model: ModelConfig) -> bool:
 
 
 def fit_geometry(
-    model: ModelConfig, given: Geometry, source: Source, cameras: Poses
+    model: ModelConfig, given: Geometry, source: Source, cameras: Poses, levels: int | None = None
 ) -> tuple[ModelConfig, str]:
-    """The model with its geometry set, and a line that describes it."""
-    fixed = {name: value for name, value in asdict(given).items() if value is not None}
-    up, lattice, origin = fixed.pop("up", None), model.lattice, "as in the preset"
+    """The model with its geometry set, and a line that describes it.
+
+    `levels` are those of trained weights, which cannot change.
+    """
     if is_settled(model):
-        origin = "as in the model's settings"
-    elif isinstance(source, FileSource):
-        up = up or survey.find_up(cameras)
+        return with_given(model, given, "as in the model's settings")
+    up, lattice, origin = given.up or model.up, model.lattice, "as in the preset"
+    if not isinstance(source, MazeSource):
+        up = given.up or survey.find_up(cameras)
         if issubclass(class_of(model), Spatial):
             upright = geometry.upright(up)
-            lattice, origin = _measured(lattice, fixed, source, upright, upright @ cameras)
-    if "spacing" in fixed:
-        lattice = lattice.resized(fixed["spacing"])
-    model = replace(model, lattice=replace(lattice, **fixed), up=up or model.up)
-    if named := [name for name, value in asdict(given).items() if value is not None]:
+            lattice, origin = _measured(lattice, _fixed(given), source, upright, upright @ cameras)
+    lattice = replace(lattice, levels=levels or lattice.levels)
+    return with_given(replace(model, lattice=lattice, up=up), given, origin)
+
+
+def with_given(model: ModelConfig, given: Geometry, origin: str) -> tuple[ModelConfig, str]:
+    """The model with what is given put in. `origin` says where the rest came from."""
+    fixed = _fixed(given)
+    named, up = list(fixed), fixed.pop("up", model.up)
+    lattice = model.lattice.resized(fixed["spacing"]) if "spacing" in fixed else model.lattice
+    model = replace(model, lattice=replace(lattice, **fixed), up=up)
+    if named:
         origin += f"; given: {', '.join(named)}"
     lattice, line = model.lattice, "Up is ({:g}, {:g}, {:g})".format(*model.up)
     if issubclass(class_of(model), Spatial):
@@ -49,6 +59,10 @@ def fit_geometry(
             f"{lattice.floor:g} to {lattice.top:g}, with a reach of {lattice.reach:g} ({origin})"
         )
     return model, line
+
+
+def _fixed(given: Geometry) -> dict[str, Any]:
+    return {name: value for name, value in asdict(given).items() if value is not None}
 
 
 def _measured(

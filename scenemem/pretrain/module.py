@@ -1,154 +1,269 @@
 """The Lightning module that trains any scene model."""
 
-import math
-from collections.abc import Callable
+import json
+import os
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
-import torch.nn.functional as F
-from jaxtyping import Float
 from lightning.pytorch import LightningModule
 from torch import Tensor
 
-from scenemem.frames import Batch
-from scenemem.memory.state import State
-from scenemem.models.base import SceneModel
-from scenemem.models.config import PATCH
-from scenemem.models.pixels import SPAN, Images, to_signed
-from scenemem.pretrain.muon import MuonAdamW
+from scenemem import files
+from scenemem.config import restore
+from scenemem.data.sources import Source
+from scenemem.frames import Frames
+from scenemem.models import weights
+from scenemem.models.config import ModelConfig
+from scenemem.models.model import MemoryModel
+from scenemem.pretrain import starting
+from scenemem.pretrain.config import PRESETS, Geometry, TrainConfig
+from scenemem.pretrain.halves import in_two_threads
+from scenemem.pretrain.kinds import lesson_for
+from scenemem.pretrain.layout import is_settled, with_given
+from scenemem.pretrain.lesson import Divisible
+from scenemem.pretrain.muon import MuonAdamW, hidden_by_name
 from scenemem.runs.fit import clip_finite_gradients, logs_this_step
+from scenemem.runs.progress import progress
 
 _WARM_UP_STEPS = 30
 _DECAY_SHARE = 0.6
-_SKETCH_WEIGHT = 0.5
 
 
-def negative_elbo(
-    images: Images, target: Images, kl: Float[Tensor, " view"], std: float
-) -> Float[Tensor, " view"]:
-    """Nats an image, with each value on 0..1 Gaussian about `images` with deviation `std`."""
-    squares = ((images - target) / (SPAN * std)).square().sum((1, 2, 3))
-    return squares / 2 + target[0].numel() * math.log(std * math.sqrt(math.tau)) + kl
+class SceneModule(LightningModule):
+    """Trains a scene model, which is `self.model`, under any Trainer.
 
-
-def _rmse(images: Images, target: Images) -> Float[Tensor, ""]:
-    return ((images - target).square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
-
-
-class SceneLearner(LightningModule):
-    """`progress` says how much of the run is over, from 0 to 1; the schedules follow it.
-
-    With `halves`, two threads each take half of a batch's memories, forward and backward. The
-    operations are too small for torch to share them out as well.
+    Args:
+        model: A preset such as "smn", or a ModelConfig, for new weights. Or trained weights: a
+            shipped name, a run's folder, a file, or a loaded model, which is trained in place.
+        learning_rate: At its peak. By default the preset's.
+        init: Weights for a preset or a ModelConfig to start from.
+        only: Names of the submodules to train, such as "decoder". The rest is frozen.
+        geometry: What a SceneDataModule's data should not be measured for.
+        seed: For new weights, and for ConvDRAW's noise.
     """
+
+    model: MemoryModel
 
     def __init__(
         self,
-        model: SceneModel,
-        learning_rate: float,
-        progress: Callable[[], float],
+        model: files.PathLike | ModelConfig | MemoryModel | Mapping[str, Any] = "smn",
+        *,
+        learning_rate: float | None = None,
+        init: files.PathLike | None = None,
+        only: Sequence[str] = (),
+        geometry: Geometry = Geometry(),  # noqa: B008
         seed: int = 0,
-        halves: bool = False,
     ) -> None:
         super().__init__()
-        self.model, self.learning_rate = model, learning_rate
-        self.progress, self.seed, self.halves = progress, seed, halves
+        config, start = _config_and_start(model, init)
+        named = model.lower() if isinstance(model, str) else ""
+        preset = PRESETS.get(named) or PRESETS.get(config.kind) or TrainConfig()
+        self.learning_rate = preset.learning_rate if learning_rate is None else learning_rate
+        self.only = (only,) if isinstance(only, str) else tuple(only)
+        replace(preset, learning_rate=self.learning_rate, seed=seed)  # It checks them.
+        self.geometry: Geometry | None = geometry
+        self.seed = seed
+        self.starting_digest = None if start is None else start.digest()
+        self.lanes = 1
+        """With 2, on a CPU, two threads each learn from half of a batch."""
+        self.trained_on = [] if start is None else starting.trained_on(start)
+        self._trained = start is not None
+        self._suited = isinstance(model, MemoryModel)
+        if isinstance(model, MemoryModel):
+            frozen = not any(weight.requires_grad for weight in model.parameters())
+            self._hold(model.requires_grad_(True) if frozen else model)
+        elif start is None:
+            self._hold(weights.build(config, seed))
+        else:
+            if init is not None and is_settled(config):
+                config, self.geometry = with_given(config, geometry, "")[0], None
+            else:
+                config = replace(config, lattice=start.config.lattice, up=start.config.up)
+                if config.image_size == ModelConfig.image_size:
+                    config = replace(config, image_size=start.config.image_size)
+            self._hold(starting.carried_over(start, config, seed))
+
+    def adapt(self, source: Source) -> str:
+        """Fit the model's image size and geometry to the data, once. Returns a line about it."""
+        if self._suited:
+            return ""
+        model, line = self.lesson.adapt(
+            self.lesson.reading(source), self.geometry, self.seed, self._trained
+        )
+        for name, weight in self.model.named_parameters():
+            model.get_parameter(name).requires_grad_(weight.requires_grad)
+        self._hold(model)
+        self._suited = True
+        return line
+
+    def save_weights(self, path: files.PathLike, **notes: Any) -> None:
+        """Write the file that `scenemem.load` and the commands take."""
+        weights.save(self.model, path, trained_on=self.trained_on, **notes)
+
+    def setup(self, stage: str) -> None:
+        source = getattr(self.trainer.datamodule, "source", None)  # type: ignore[attr-defined]
+        if not isinstance(source, Source):
+            if stage == "fit" and not self._suited and self.geometry not in (None, Geometry()):
+                raise ValueError("geometry= needs a SceneDataModule; set ModelConfig.lattice")
+            return
+        if stage == "fit" or not self._trained:
+            self.adapt(source)
+        if stage == "fit" and source.identity() not in self.trained_on:
+            self.trained_on.append(source.identity())
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return MuonAdamW(self.model, self.learning_rate)
+        hidden = self._hidden_weights()
+        return MuonAdamW(self.model, map(self.model.get_parameter, hidden), self.learning_rate)
+
+    def transfer_batch_to_device(self, batch: Any, *args: Any) -> Any:
+        """Frames stay on the host, with their poses in float64; the model moves the images."""
+        return batch if _holds_frames(batch) else super().transfer_batch_to_device(batch, *args)
 
     def on_train_start(self) -> None:
-        self._helper = ThreadPoolExecutor(1)
+        self.model.train()
+        self._helper = ThreadPoolExecutor(1) if self.lanes > 1 else None
 
     def on_train_end(self) -> None:
-        self._helper.shutdown()
+        self._helper = None
 
-    def on_train_batch_start(self, *args: Any) -> None:
-        self.zero_grad()
+    def on_train_batch_start(self, batch: Any, index: int) -> None:
+        if not (self._suited or self._trained):
+            self.lesson.calibrate(batch)
+            for buffer in self.model.buffers():
+                buffer.copy_(self.trainer.strategy.broadcast(buffer.cpu()))
+        self._suited = self._trained = True
+        if self.global_step % self.lesson.refresh_every == 0:
+            self.lesson.refresh()
 
-    def optimizer_zero_grad(self, *args: Any) -> None:
-        """Lightning would do it after `training_step`, when the halves have their gradients."""
-
-    def training_step(self, batch: Batch) -> Tensor | None:
-        if self.halves:
-            # A sum of two is the same in either order, so runs still repeat exactly.
-            second = self._helper.submit(self._learn_half, batch, 1)
-            first = self._learn_half(batch, 0)
-            scalars = {name: first[name] + value for name, value in second.result().items()}
+    def training_step(self, batch: Any, index: int) -> Tensor:
+        self._progress = progress(self.trainer)
+        turn = 2 * (index % self.trainer.accumulate_grad_batches)
+        if self._helper and isinstance(self.lesson, Divisible):
+            scalars = self._losses_in_halves(self.lesson.halves(batch), turn)
         else:
-            scalars = self._losses(batch, self._generator())
+            scalars = self.lesson.losses(batch, self._progress, self._generator(turn))
         loss = scalars.pop("loss")
-        if logs_this_step(self):
-            self.log_dict(scalars | self.model.measures() | {"train/learning_rate": self._rate()})
-            self.log("loss", loss, prog_bar=True, logger=False)
         self._loss = loss.detach()
-        return None if self.halves else loss
+        self.log("train/loss", self._loss, prog_bar=True, batch_size=1)
+        if logs_this_step(self):
+            scalars = {f"train/{name}": value.detach() for name, value in scalars.items()}
+            rest = self.model.measures() | {"train/learning_rate": self._rate()}
+            self.log_dict(scalars | rest, batch_size=1)
+        return loss
 
-    def _learn_half(self, batch: Batch, which: int) -> dict[str, Tensor]:
-        half = batch.half(which)
-        with self.trainer.precision_plugin.forward_context():
-            scalars = self._losses(half, self._generator(which))
-        share = len(half.queries) / len(batch.queries)
-        with torch.autocast(self.device.type, enabled=False):
-            (share * scalars["loss"]).backward()
-        return {name: share * value.detach() for name, value in scalars.items()}
+    def validation_step(self, batch: Any, index: int, dataloader_idx: int = 0) -> None:
+        self._score("validation", batch, index)
 
-    def _losses(self, batch: Batch, generator: torch.Generator) -> dict[str, Tensor]:
-        target = to_signed(batch.queries.images, self.device).contiguous()  # As decoders draw it.
-        decoded = self.model.reconstruct(
-            self._remember(batch), replace(batch.queries, scenes=batch.asked_of), generator
-        )
-        rmse = _rmse(decoded.images, target)
-        if decoded.kl is None:
-            loss, scalars = rmse, {"train/rmse": rmse * (255 / SPAN)}
-        else:
-            start, end = self.model.config.convdraw.pixel_std
-            std = start + (end - start) * self.progress()
-            nats = negative_elbo(decoded.images, target, decoded.kl, std).mean()
-            # Scaled to a mean squared error, so that the gradient's size ignores the annealing.
-            loss = nats * (2 * (SPAN * std) ** 2 / target[0].numel())
-            scalars = {
-                "train/reconstruction_rmse": rmse * (255 / SPAN),
-                "train/kl_nats": decoded.kl.mean(),
-                "train/elbo_nats": -nats,
-            }
-        if decoded.sketch is not None:
-            sketch = F.l1_loss(decoded.sketch, F.avg_pool2d(target, PATCH).permute(0, 2, 3, 1))
-            loss = loss + _SKETCH_WEIGHT * sketch
-            scalars["train/sketch_mae"] = sketch * (255 / SPAN)
-        return scalars | {"loss": loss}
+    def test_step(self, batch: Any, index: int, dataloader_idx: int = 0) -> None:
+        self._score("test", batch, index)
 
-    def validation_step(self, batch: Batch) -> None:
-        decoded = self.model.predict(
-            self._remember(batch),
-            replace(batch.queries, scenes=batch.asked_of).cameras,
-            self._generator(),
-        )
-        target = to_signed(batch.queries.images, self.device)
-        rmse = _rmse(decoded.images.clamp(-SPAN / 2, SPAN / 2), target) * (255 / SPAN)
-        self.log("validation/rmse", rmse, batch_size=1, prog_bar=True, sync_dist=True)
+    def predict_step(self, batch: Any, index: int, dataloader_idx: int = 0) -> Any:
+        return self.lesson.predict(batch, self._generator(index))
 
-    def on_before_optimizer_step(self, optimizer: Any) -> None:
+    def configure_gradient_clipping(
+        self,
+        optimizer: torch.optim.Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        """To a norm of 1, unless the Trainer has a limit of its own."""
+        own = gradient_clip_val is not None
+        clip_finite_gradients(self, self._loss, max_norm=torch.inf if own else 1.0)
+        if own:
+            self.clip_gradients(optimizer, gradient_clip_val, gradient_clip_algorithm)
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         self.model.tie_gradients()
-        clip_finite_gradients(self, self._loss, max_norm=1.0)
         for group in optimizer.param_groups:
             group["lr"] = self._rate()
 
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["trained_on"] = list(self.trained_on)
+        checkpoint["hidden_weights"] = self._hidden_weights()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._suited = self._trained = True
+        self.trained_on = list(dict.fromkeys(checkpoint.get("trained_on", []) + self.trained_on))
+        if "hidden_weights" not in checkpoint:
+            self._hidden = hidden_by_name(self.model)
+            return
+        config = _stored_config(checkpoint["hyper_parameters"]["model"])
+        if config != self.model.config:
+            self._hold(weights.build(config))
+        self._hidden = checkpoint["hidden_weights"]
+
+    def _hold(self, model: MemoryModel) -> None:
+        if self.only:
+            starting.train_only(model, self.only)
+        model.source = None
+        self.model, self.lesson = model.train(), lesson_for(model)
+        self._hidden: list[str] | None = None
+        settings = {
+            "model": files.stamp("model") | {"config": asdict(model.config)},
+            "learning_rate": self.learning_rate,
+            "only": self.only,
+            "seed": self.seed,
+        }
+        self.save_hyperparameters(json.loads(json.dumps(settings)))
+
+    def _hidden_weights(self) -> list[str]:
+        """Those that Muon takes: a checkpoint's, since its optimiser's state is in their order."""
+        names = {id(weight): name for name, weight in self.model.named_parameters()}
+        return self._hidden or [names[id(weight)] for weight in self.model.hidden_weights()]
+
+    def _losses_in_halves(self, halves: list[tuple[float, Any]], turn: int) -> dict[str, Tensor]:
+        def losses_of(which: int) -> dict[str, Tensor]:
+            share, half = halves[which]
+            with self.trainer.precision_plugin.forward_context():
+                scalars = self.lesson.losses(half, self._progress, self._generator(turn + which))
+            return {name: share * value for name, value in scalars.items()}
+
+        assert self._helper is not None
+        learned = [weight for weight in self.parameters() if weight.requires_grad]
+        return in_two_threads(losses_of, learned, self._helper)
+
+    def _score(self, stage: str, batch: Any, index: int) -> None:
+        scores = self.lesson.scores(batch, self._generator(index))
+        named = {f"{stage}/{name}": value for name, value in scores.items()}
+        size = batch[0].scene_count if _holds_frames(batch) else None
+        self.log_dict(named, batch_size=size, prog_bar=True, sync_dist=True)
+
     def _rate(self) -> float:
         warm_up = (self.global_step + 1) / _WARM_UP_STEPS
-        decay = (1 - self.progress()) / _DECAY_SHARE
-        return self.learning_rate * min(1, warm_up, decay)
+        return self.learning_rate * min(1, warm_up, (1 - self._progress) / _DECAY_SHARE)
 
-    def _remember(self, batch: Batch) -> State:
-        state = self.model.new_state(batch.written_to.max() + 1)
-        self.model.observe(state, replace(batch.context.bare(), scenes=batch.written_to))
-        if batch.repeats != 1:
-            state.scale(batch.repeats)
-        return state
-
-    def _generator(self, half: int = 0) -> torch.Generator:
-        """ConvDRAW's noise depends only on the seed, the process and the step."""
-        seed = hash((self.seed, self.global_rank, self.global_step, half)) % 2**63
+    def _generator(self, turn: int) -> torch.Generator:
+        """ConvDRAW's noise depends only on the seed, the process and the place in the run."""
+        seed = hash((self.seed, self.global_rank, self.global_step, turn)) % 2**63
         return torch.Generator(self.device).manual_seed(seed)
+
+
+def _config_and_start(
+    model: Any, init: files.PathLike | None
+) -> tuple[ModelConfig, MemoryModel | None]:
+    if isinstance(model, str) and model.lower() in PRESETS:
+        model = PRESETS[model.lower()].model
+    elif isinstance(model, Mapping):
+        model = _stored_config(model)
+    if isinstance(model, ModelConfig):
+        return model, None if init is None else weights.load(init)
+    if init is not None:
+        raise ValueError("init= goes with a preset or a ModelConfig, not with other weights")
+    if not isinstance(model, str | os.PathLike | MemoryModel):
+        raise ValueError(f"expected a preset, a ModelConfig or weights, got {type(model).__name__}")
+    try:
+        start = model if isinstance(model, MemoryModel) else weights.load(model)
+    except ValueError as error:
+        raise ValueError(f"{error}. The presets are {', '.join(PRESETS)}") from error
+    return start.config, start
+
+
+def _holds_frames(batch: Any) -> bool:
+    return isinstance(batch, tuple) and isinstance(batch[0], Frames)
+
+
+def _stored_config(header: Mapping[str, Any]) -> ModelConfig:
+    return restore(ModelConfig(), files.upgrade("model", "the checkpoint", header)["config"])

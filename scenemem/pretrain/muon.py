@@ -4,7 +4,7 @@
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -12,7 +12,6 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 _MOMENTUM = 0.85  # Runs are a few thousand steps long; Muon's usual 0.95 lags too much.
-_NARROWEST = 16  # Layers with fewer outputs are heads, whose rows should not be equalised.
 
 
 def orthogonalise(matrices: Sequence[Float[Tensor, "_m _n"]]) -> list[Float[Tensor, "_m _n"]]:
@@ -38,20 +37,31 @@ def orthogonalise(matrices: Sequence[Float[Tensor, "_m _n"]]) -> list[Float[Tens
     return results
 
 
+def hidden_by_name(model: nn.Module) -> list[str]:
+    """The weights that Muon had in scenemem 0.1, whose checkpoints hold its state in this order."""
+    return [
+        name
+        for name, weight in model.named_parameters()
+        if weight.ndim > 1 and min(len(weight), weight[0].numel()) >= 16 and "head" not in name
+    ]
+
+
 class MuonAdamW(torch.optim.AdamW):
     """Muon's steps are scaled to AdamW's size, so one learning rate serves both."""
 
-    def __init__(self, model: nn.Module, lr: float, weight_decay: float = 0.05) -> None:
-        hidden: list[Tensor] = []
-        rest: list[Tensor] = []
-        for name, parameter in model.named_parameters():
-            wide = parameter.ndim > 1 and min(len(parameter), parameter[0].numel()) >= _NARROWEST
-            (hidden if wide and "head" not in name else rest).append(parameter)
+    def __init__(
+        self, model: nn.Module, hidden: Iterable[Tensor], lr: float, weight_decay: float = 0.05
+    ) -> None:
+        hidden = list(hidden)
+        taken = set(map(id, hidden))
+        rest = [weight for weight in model.parameters() if id(weight) not in taken]
         groups: list[dict[str, Any]] = [
             {"params": hidden, "weight_decay": weight_decay},
             {"params": rest},
         ]
         super().__init__(groups, lr=lr, betas=(0.9, 0.98), weight_decay=0, fused=True)
+        # Muon's part cannot unscale float16 gradients by itself, as fused AdamW offers to.
+        self._step_supports_amp_scaling = False
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

@@ -8,25 +8,23 @@ from pathlib import Path
 
 import numpy as np
 
-from scenemem import files, frames
-from scenemem.data.sources import Source, open_source
-from scenemem.data.streams import Split, generator
+from scenemem import files
+from scenemem.data.sources import Source
 from scenemem.files import tensor_files
-from scenemem.memory.protocols import Mapping, Spatial
-from scenemem.models import weights
-from scenemem.models.base import SceneModel
-from scenemem.models.config import ModelConfig
+from scenemem.frames import Trial
+from scenemem.models.model import MemoryModel
 from scenemem.pretrain.config import DEFAULT_MINUTES, TrainConfig
-from scenemem.pretrain.data_module import Batches, SceneData
+from scenemem.pretrain.data_module import SceneDataModule
 from scenemem.pretrain.evaluate import score
-from scenemem.pretrain.layout import fit_geometry, is_settled
-from scenemem.pretrain.module import SceneLearner
+from scenemem.pretrain.layout import is_settled
+from scenemem.pretrain.lesson import Divisible
+from scenemem.pretrain.module import SceneModule
 from scenemem.runs import folder
 from scenemem.runs.budget import Budget
 from scenemem.runs.fit import cpu_threads, fit, make_trainer
 
-_CALIBRATION_SCENES, _CALIBRATION_VIEWS = 128, 4
 _HARDLY_BETTER = 0.9
+_ENDLESS = 10**9
 
 
 def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
@@ -34,80 +32,66 @@ def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
 
     Returns the steps and seconds spent; None in every process but the first.
     """
-    out, source = files.as_path(out), open_source(config.data)
-    config = replace(config, model=replace(config.model, image_size=source.image_size))
-    if config.minutes is None and config.steps is None:
-        config = replace(config, minutes=DEFAULT_MINUTES)
-    model, geometry = _starting_model(config, source, out)
-    config = replace(config, model=model.config)
-    inputs: dict = {"data": source}
-    if config.init:
-        inputs["init"] = model.digest()
+    out = files.as_path(out)
+    config = _as_begun(config, out)
+    data = SceneDataModule(
+        config.data,
+        scenes=config.scenes,
+        context=config.context,
+        queries=config.queries,
+        steps_per_epoch=_ENDLESS,
+        workers=config.workers,
+        seed=config.seed,
+    )
+    data.source.check_trainable()
+    module = SceneModule(
+        config.model,
+        learning_rate=config.learning_rate,
+        init=config.init,
+        only=config.only,
+        geometry=config.geometry,
+        seed=config.seed,
+    )
+    inputs: dict[str, folder.Identified | str] = {"data": data.source}
+    if module.starting_digest:
+        inputs["init"] = module.starting_digest
+    geometry = module.adapt(data.source)
+    config = replace(config, model=module.model.config)
 
     budget = Budget(config)
     trainer = make_trainer(config, budget, out, config.devices, config.nodes, config.validate_every)
     alone_on_cpu = trainer.world_size == 1 and trainer.strategy.root_device.type == "cpu"
-    halves = alone_on_cpu and cpu_threads(trainer, config) > 1
-    learner = SceneLearner(
-        model, config.learning_rate, lambda: budget.progress, config.seed, halves
-    )
-    batches = Batches(
-        source,
-        config.seed,
-        config.scenes,
-        config.context or source.context_range,
-        config.queries,
-        model.upright,
-        mirror_about=model.centre[0].item(),
-        moves=isinstance(model, Spatial),
-        piles_up=isinstance(model, Mapping),
-    )
+    if alone_on_cpu and cpu_threads(trainer, config) > 1 and isinstance(module.lesson, Divisible):
+        module.lanes = 2
     with folder.claim(out, config, inputs) if trainer.is_global_zero else nullcontext():
-        if trainer.is_global_zero:
+        if trainer.is_global_zero and geometry:
             print(geometry, file=sys.stderr)
-        fit(trainer, learner, budget, SceneData(batches, config.workers), lanes=1 + halves)
+        fit(trainer, module, budget, data, lanes=module.lanes)
         if not trainer.is_global_zero:
             return None
-        weights.save(model, out / tensor_files.WEIGHTS, steps=budget.steps, seconds=budget.seconds)
-    print(_verdict(model.eval(), source, trials=1 + budget.steps // 20), file=sys.stderr)
+        module.save_weights(out / tensor_files.WEIGHTS, steps=budget.steps, seconds=budget.seconds)
+    source = module.lesson.reading(data.source)
+    print(_verdict(module.model.eval(), source, 1 + budget.steps // 20), file=sys.stderr)
     return budget
 
 
-def _starting_model(config: TrainConfig, source: Source, out: Path) -> tuple[SceneModel, str]:
-    rng = generator(Split.TRAIN, config.seed)
-    sample = frames.concatenate(
-        [source.draw(rng, _CALIBRATION_VIEWS) for _ in range(_CALIBRATION_SCENES)]
-    )
-    start, given = weights.load(config.init) if config.init else None, config.geometry
-    if start is not None and given.levels is None:
-        given = replace(given, levels=start.config.lattice.levels)
-    sizes, geometry = fit_geometry(_as_stored(config, out), given, source, sample.poses)
-    model = weights.build(sizes, config.seed)
-    if start is not None:
-        try:
-            model.load_state_dict(start.state_dict() | {"mean_image": model.mean_image})
-        except RuntimeError as error:
-            raise ValueError(
-                f"{config.init}: these weights are of another kind or size than this run's "
-                f"{config.model.kind}; train with their preset, or their config.json as the recipe"
-            ) from error
-    model.calibrate(sample.moved(model.upright))
-    return model, geometry
-
-
-def _as_stored(config: TrainConfig, out: Path) -> ModelConfig:
+def _as_begun(config: TrainConfig, out: Path) -> TrainConfig:
     """A continued run keeps its geometry, which another machine might measure differently."""
+    if config.minutes is None and config.steps is None:
+        config = replace(config, minutes=DEFAULT_MINUTES)
+    config = folder.as_begun(out, config, TrainConfig())
     stored = folder.stored_config(out, config)
     if stored is None or stored.geometry != config.geometry or is_settled(config.model):
-        return config.model
-    return replace(config.model, lattice=stored.model.lattice, up=stored.model.up)
+        return config
+    kept = {name: getattr(stored.model, name) for name in ("lattice", "up", "image_size")}
+    return replace(config, model=replace(config.model, **kept))
 
 
-def _verdict(model: SceneModel, source: Source, trials: int) -> str:
+def _verdict(model: MemoryModel, source: Source, trials: int) -> str:
     scenes, where = list(islice(source.validation(), trials)), "held-out"
     if not scenes:
         drawn = source.draw(np.random.default_rng(0), 20)
-        scenes, where = [frames.Trial(drawn[::2], drawn[1::2])], "training"
+        scenes, where = [Trial(drawn[::2], drawn[1::2])], "training"
     result = score(model, scenes, baselines=True)
     ours, mean = result["rmse"], result["mean_image"]["rmse"]
     line = f"RMSE {ours:.1f} on a few {where} views, where the mean image has {mean:.1f}"

@@ -14,7 +14,7 @@ import torch
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from scenemem import files
-from scenemem.config import Config, restore
+from scenemem.config import Config, read_json, restore
 from scenemem.runs.config import CONFIG, FREE_TO_CHANGE, RunConfig, read_record
 
 CHECKPOINT = "checkpoint.ckpt"
@@ -51,8 +51,9 @@ def claim(folder: Path, config: RunConfig, inputs: Inputs) -> Iterator[None]:
         for leftover in folder.glob(f".*{files.PARTIAL}"):
             if leftover.name.startswith((f".{CHECKPOINT}.", f".{CONFIG}.")):
                 leftover.unlink()
-        with files.atomic(folder / CONFIG) as staged:
-            staged.write_text(json.dumps(record, indent=2) + "\n", "utf-8")
+        if not (folder / CONFIG).exists():
+            with files.atomic(folder / CONFIG) as staged:
+                staged.write_text(json.dumps(record, indent=2) + "\n", "utf-8")
         yield
 
 
@@ -72,20 +73,21 @@ def as_begun(folder: Path, config: Config, preset: Config) -> Config:
 
     So the command that began a run under an earlier version still continues it.
     """
-    if not (folder / CONFIG).exists():
-        return config
-    asked, usual = (dataclasses.asdict(each) for each in (config, preset))  # type: ignore[call-overload]
-    return restore(config, _known_or_chosen(asked, read_record(folder / CONFIG)[0], usual))
+    begun = stored_config(folder, config)
+    return config if begun is None else _as_begun(config, preset, begun, read_json(folder / CONFIG))
 
 
-def _known_or_chosen(asked: Any, stored: Any, usual: Any) -> Any:
-    if not all(isinstance(each, dict) for each in (asked, stored, usual)):
+def _as_begun(asked: Any, usual: Any, begun: Any, written: Any) -> Any:
+    if not (all(map(dataclasses.is_dataclass, (asked, usual, begun))) and type(written) is dict):
         return asked
-    return {
-        name: _known_or_chosen(value, stored.get(name), usual[name])
-        for name, value in asked.items()
-        if name in stored or value != usual[name]
-    }
+    changes = {}
+    for name in (field.name for field in dataclasses.fields(asked)):
+        ours, preset, theirs = (getattr(each, name) for each in (asked, usual, begun))
+        if name in written:
+            changes[name] = _as_begun(ours, preset, theirs, written[name])
+        elif ours == preset:
+            changes[name] = theirs
+    return dataclasses.replace(asked, **changes)
 
 
 def _check_same_run(folder: Path, config: RunConfig, inputs: Inputs) -> None:
@@ -98,8 +100,8 @@ def _check_same_run(folder: Path, config: RunConfig, inputs: Inputs) -> None:
         raise ValueError(f"{folder} holds a different run, of another kind; choose another --out")
     changed = [
         name
-        for name, value in vars(config).items()
-        if name not in FREE_TO_CHANGE and getattr(stored, name) != value
+        for name in (field.name for field in dataclasses.fields(config))
+        if name not in FREE_TO_CHANGE and getattr(stored, name) != getattr(config, name)
     ]
     noted = read_record(folder / CONFIG)[1]
     if not all(_is_same(inputs.get(name, ""), text) for name, text in noted.items()):

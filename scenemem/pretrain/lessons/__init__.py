@@ -1,0 +1,1 @@
+"""How each kind of model learns. `pretrain.kinds` lists them."""
