@@ -1,0 +1,126 @@
+"""A scene's kept views, found by place."""
+
+from collections.abc import Iterator
+from itertools import chain, product
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from scenemem.frames import MAX_VIEWS, Frames
+from scenemem.geometry import Poses
+from scenemem.kept.view import View, resized, to_intrinsics
+
+COARSE = 12, 16
+_BYTES_A_SCENE, _BYTES_IN_ALL = 512 * 2**20, 4 * 2**30
+_NEAREST, _ABREAST = 40, 24  # Candidates: those closest to a camera, and those a step from it.
+_STEP = 0.2  # As a share of a view's depth.
+_AROUND = list(product((-1, 0, 1), repeat=3))
+
+
+def default_budget(view: View, scenes: int) -> int:
+    """As many views like this one as fit in a scene's share of memory."""
+    return min(min(_BYTES_A_SCENE, _BYTES_IN_ALL // scenes) // view.nbytes, MAX_VIEWS)
+
+
+class KeptViews:
+    """Views, with the little that a search needs of each in arrays, and a grid over their places.
+
+    `reach` is the grid's cell: further than this, a view is of little use to a camera.
+    """
+
+    def __init__(self, reach: float) -> None:
+        self._views: list[View] = []
+        self._reach = reach
+        self._grid: dict[tuple[int, ...], list[int]] = {}
+        self.poses, self.lenses = np.zeros((0, 4, 4)), np.zeros((0, 4))
+        self.ranks, self.typical = np.zeros(0, np.int64), np.zeros(0)
+        """Typical is the median nearness."""
+        self.coarse = np.zeros((0, 2, *COARSE), np.float32)
+        """Nearness and confidence."""
+
+    def __len__(self) -> int:
+        return len(self._views)
+
+    def __getitem__(self, index: int) -> View:
+        return self._views[index]
+
+    def __iter__(self) -> Iterator[View]:
+        return iter(self._views)
+
+    def add(self, view: View) -> int:
+        index = len(self)
+        if index == len(self.poses):
+            for name in ("poses", "lenses", "ranks", "typical", "coarse"):
+                rows = getattr(self, name)
+                more = np.zeros((max(index, 8), *rows.shape[1:]), rows.dtype)
+                setattr(self, name, np.concatenate([rows, more]))
+        self._views.append(view)
+        self._grid.setdefault(self._cell(view.pose), []).append(index)
+        self.refresh(index)
+        return index
+
+    def refresh(self, index: int) -> None:
+        """Call after changing a view's lens or depth."""
+        view = self._views[index]
+        self.poses[index], self.lenses[index], self.ranks[index] = view.pose, view.lens, view.rank
+        self.coarse[index] = [resized(part, COARSE) for part in (view.nearness, view.confidence)]
+        nearness = np.sort(self.coarse[index, 0], None)
+        self.typical[index] = nearness[(len(nearness) + np.count_nonzero(nearness == 0) - 1) // 2]
+
+    def remove(self, index: int) -> None:
+        """The last view takes the removed one's number."""
+        self._unlist(index)
+        if index < len(self) - 1:
+            self._unlist(len(self) - 1)
+            self._views[index] = self._views[-1]
+            self._grid.setdefault(self._cell(self._views[index].pose), []).append(index)
+            self.refresh(index)
+        self._views.pop()
+
+    def regrid(self, reach: float) -> None:
+        self._reach, self._grid = reach, {}
+        for index, view in enumerate(self._views):
+            self._grid.setdefault(self._cell(view.pose), []).append(index)
+
+    def candidates(self, pose: Poses, without: int | None = None) -> Int[np.ndarray, " view"]:
+        """A bounded number of views that may see what this camera does, the likeliest first."""
+        x, y, z = self._cell(pose)
+        lists = (self._grid.get((x + i, y + j, z + k), ()) for i, j, k in _AROUND)
+        near = np.fromiter(chain.from_iterable(lists), np.int64)
+        if len(near) < 8:  # Off the beaten track, distant views are better than none.
+            near = np.arange(len(self))
+        near = near[near != without]
+        near = near[self.ranks[near].argsort()]
+        offsets = self.poses[near, :3, 3] - pose[:3, 3]
+        apart = np.linalg.norm(offsets, axis=1) * np.maximum(self.typical[near], 0.25 / self._reach)
+        turned = 0.7 * (1 - self.poses[near, :3, 2] @ pose[:3, 2])
+        order = (apart + turned).argsort(kind="stable")
+        rest = order[_NEAREST:]
+        abreast = (np.abs(apart - _STEP) + turned)[rest].argsort(kind="stable")[:_ABREAST]
+        return near[np.concatenate([order[:_NEAREST], rest[abreast]])]
+
+    def strengths(self, indices: Int[np.ndarray, " view"]) -> Float[np.ndarray, " view"]:
+        return np.array([self._views[index].strength for index in indices], np.float32)
+
+    def frames(self) -> Frames | None:
+        """Copies, in the order of their ranks, at the size of the last."""
+        if not (views := sorted(self._views, key=lambda view: view.rank)):
+            return None
+        size = views[-1].sharpest.shape[:2]
+        rgba = np.stack([resized(view.sharpest, size) for view in views])
+        with np.errstate(divide="ignore"):
+            depth = 1 / np.stack([resized(view.nearness, size) for view in views])
+        poses, lenses = (
+            np.stack([view.pose for view in views]),
+            np.stack([view.lens for view in views]),
+        )
+        return Frames(rgba[..., :3], poses, to_intrinsics(lenses, size), depth, rgba[..., 3] > 127)
+
+    def _unlist(self, index: int) -> None:
+        cell = self._cell(self._views[index].pose)
+        self._grid[cell].remove(index)
+        if not self._grid[cell]:
+            del self._grid[cell]
+
+    def _cell(self, pose: Poses) -> tuple[int, ...]:
+        return tuple(int(coordinate // self._reach) for coordinate in pose[:3, 3].tolist())
