@@ -73,7 +73,10 @@ def _steer(
     for view in range(views):
         walked[view], yaws[view] = distance, yaw
         if not spinning and rng.random() < 0.02:
-            spin, spinning = turn * rng.uniform(0.5, 1) * rng.choice((-1, 1)), rng.integers(2, 12)
+            spin, spinning = (
+                turn * rng.uniform(0.5, 1) * rng.choice((-1, 1)),
+                int(rng.integers(2, 12)),
+            )
         if spinning:
             yaw, spinning = yaw + spin, spinning - 1
             continue

@@ -208,7 +208,7 @@ def _extend(rng: np.random.Generator, kind: Architecture, plan: Plan, room: Room
         headroom if rng.random() < 0.25 else min(headroom, log_uniform(rng, 2.1, 2.1 + gap / 2))
     )
     passage = Passage([b, a, a + reach, b + reach], (room, new), height, steps)
-    others = [*plan.rooms, *plan.passages]
+    others: list[Room | Passage] = [*plan.rooms, *plan.passages]
     if any(
         _collide(new, other) or (other is not room and _collide(passage, other)) for other in others
     ):

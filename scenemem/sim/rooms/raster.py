@@ -125,7 +125,7 @@ def texture_place(facet: np.record, x: float, y: float, depth: float) -> tuple[f
 
 
 @kernel(inline="always")
-def nearest_texel(texels: np.ndarray, texture: int, u: float, v: float) -> int:
+def nearest_texel(texels: np.ndarray, texture: int, u: float, v: float) -> np.int64:
     return np.int64(texels[texture, (math.floor(v) & SIDE - 1) * SIDE + (math.floor(u) & SIDE - 1)])
 
 

@@ -191,7 +191,7 @@ def _bilinear(texels: np.ndarray, texture: int, u: float, v: float, level: int) 
 
 
 @kernel(inline="always")
-def _blend(first: int, second: int, share: int) -> int:
+def _blend(first: np.integer, second: np.integer, share: int) -> np.int64:
     """Of packed colours, with `share` in 256ths. Red and blue go through one product."""
     a, b = np.int64(first), np.int64(second)
     red_blue = (a & 0xFF00FF) * (256 - share) + (b & 0xFF00FF) * share + 0x800080
@@ -200,5 +200,5 @@ def _blend(first: int, second: int, share: int) -> int:
 
 
 @kernel(inline="always")
-def _unpack(texel: int) -> Vector:
+def _unpack(texel: np.int64) -> Vector:
     return float(texel & 255), float(texel >> 8 & 255), float(texel >> 16 & 255)

@@ -92,7 +92,7 @@ def _second(rng: np.random.Generator, first: np.ndarray) -> Float[np.ndarray, "3
 def _noise(rng: np.random.Generator, slope: float | None = None, streaks: int = 0) -> Field:
     """Of unit spread. A higher `slope` favours coarse scales; `streaks` stretches it in octaves."""
     gain = 2.0 ** (rng.uniform(-0.3, 0.9) if slope is None else slope)
-    field = rng.random((4, 4), np.float32) - np.float32(0.5)
+    field: np.ndarray = rng.random((4, 4), np.float32) - np.float32(0.5)
     while len(field) < SIDE:
         wrapped = cv2.copyMakeBorder(field, 1, 1, 1, 1, cv2.BORDER_WRAP)
         field = cv2.resize(wrapped, None, fx=2, fy=2)[2:-2, 2:-2] * np.float32(gain)
@@ -227,7 +227,7 @@ def _print(rng: np.random.Generator) -> Paint:
 
 def _wallpaper(rng: np.random.Generator) -> Paint:
     repeats = 2 ** int(rng.integers(1, 4))
-    motif = pick(rng, {_collage: 1, _panels: 1})(rng)
+    motif: np.ndarray = pick(rng, {_collage: 1, _panels: 1})(rng)
     motif = cv2.resize(motif, (SIDE // repeats,) * 2, interpolation=cv2.INTER_AREA)
     return np.tile(motif, (repeats, repeats, 1))
 

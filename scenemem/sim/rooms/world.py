@@ -127,10 +127,12 @@ def _dress_ceiling(palette: Palette, room: Room) -> None:
     for place, space in zip(places.tolist(), room.inset(places).tolist(), strict=True):
         lamp = rng.random() < 0.5
         drop = 0.04 if lamp else rng.uniform(0.1, 0.6) * (room.height - 2.25)
-        halves = np.minimum(rng.uniform(0.1, 0.6 if lamp else 5, 2), 0.7 * space)
+        wide, deep = np.minimum(rng.uniform(0.1, 0.6 if lamp else 5, 2), 0.7 * space)
         base = at(place, room.floor + room.height - drop)
         material = palette.lamp() if lamp else palette.building(cmath.phase(heading))
-        palette.scenery.solid(Solid(*base, *halves, drop - 0.002, cmath.phase(heading), material))
+        palette.scenery.solid(
+            Solid(*base, wide, deep, drop - 0.002, cmath.phase(heading), material)
+        )
 
 
 def _build_passage(palette: Palette, passage: Passage) -> None:
