@@ -70,13 +70,16 @@ def _defaults(name: str, presets: Mapping[str, Config], choices: str) -> Config:
         return presets[name.lower()]
     if not files.as_path(name).is_file():
         raise ValueError(f"{name!r} is none of {choices}")
-    settings, apply = read_json(name), override
-    if "format" in settings:
-        settings, apply = read_record(name)[0], restore
+    settings = read_json(name)
+    is_record = "format" in settings
+    if is_record:
+        settings = read_record(name)[0]
     preset = str(settings.pop("preset", next(iter(presets)))).strip().lower()
     if preset not in presets:
         raise ValueError(f"{name}: preset {preset!r} is none of {', '.join(presets)}")
     try:
-        return apply(presets[preset], settings)
+        if is_record:
+            return restore(presets[preset], settings)
+        return override(presets[preset], settings)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from error

@@ -88,6 +88,7 @@ def split(scene: Frames, context: int | None) -> Trial:
 
 class SimulatedSource(ABC):
     image_size: tuple[int, int]
+    context_range: tuple[int, int]
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -7,7 +7,7 @@ from scenemem.models.model import MemoryModel
 from scenemem.pretrain.lesson import Lesson
 from scenemem.pretrain.lessons.rendering import RenderingLesson
 
-LESSONS: list[tuple[type[MemoryModel], type[Lesson[Any]]]] = [
+LESSONS: list[tuple[type, type[Lesson[Any]]]] = [
     (SceneModel, RenderingLesson),
 ]
 """A model takes the first whose class it is an instance of."""

@@ -91,4 +91,4 @@ class Divisible(Protocol):
     """A lesson whose batches two threads can share."""
 
     def halves(self, batch: Any) -> list[tuple[float, Any]]:
-        """Each half's share of the loss, and the half."""
+        """Each half's share of the loss, and the half. A batch too small to split gives one."""

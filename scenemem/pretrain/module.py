@@ -46,6 +46,7 @@ class SceneModule(LightningModule):
     """
 
     model: MemoryModel
+    _hidden: list[str]
 
     def __init__(
         self,
@@ -141,8 +142,11 @@ class SceneModule(LightningModule):
     def training_step(self, batch: Any, index: int) -> Tensor:
         self._progress = progress(self.trainer)
         turn = 2 * (index % self.trainer.accumulate_grad_batches)
+        halves = []
         if self._helper and isinstance(self.lesson, Divisible):
-            scalars = self._losses_in_halves(self.lesson.halves(batch), turn)
+            halves = self.lesson.halves(batch)
+        if len(halves) == 2:
+            scalars = self._losses_in_halves(halves, turn)
         else:
             scalars = self.lesson.losses(batch, self._progress, self._generator(turn))
         loss = scalars.pop("loss")
@@ -200,7 +204,7 @@ class SceneModule(LightningModule):
             starting.train_only(model, self.only)
         model.source = None
         self.model, self.lesson = model.train(), lesson_for(model)
-        self._hidden: list[str] | None = None
+        self._hidden = []
         settings = {
             "model": files.stamp("model") | {"config": asdict(model.config)},
             "learning_rate": self.learning_rate,

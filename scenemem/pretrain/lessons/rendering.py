@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,10 +109,11 @@ class RenderingLesson(Lesson[SceneModel]):
             else:
                 yield trial
 
-    def halves(self, batch: Batch) -> list[tuple[float, Batch]]:
-        trial, middle = Trial(batch.context, batch.target), batch.context.scene_count // 2
-        parts = trial.of_scenes(0, middle), trial.of_scenes(middle, batch.context.scene_count)
-        return [(len(b) / len(batch.target), Batch(a, b, batch.repeats)) for a, b in parts]
+    def halves(self, batch: Any) -> list[tuple[float, Batch]]:
+        context, target, repeats = self._checked(batch)
+        ends = {0, context.scene_count // 2, context.scene_count}
+        parts = (Trial(context, target).of_scenes(*span) for span in pairwise(sorted(ends)))
+        return [(len(b) / len(target), Batch(a, b, repeats)) for a, b in parts]
 
     def losses(self, batch: Any, progress: float, generator: torch.Generator) -> dict[str, Tensor]:
         batch, model = self._checked(batch), self.model
@@ -154,8 +156,8 @@ class RenderingLesson(Lesson[SceneModel]):
         if isinstance(batch, Batch):
             return batch
         model = self.model
-        parts = (part.bare().moved(model.upright) for part in as_trial(batch, model))
-        checked = Batch(*parts)
+        context, target = as_trial(batch, model).moved(model.upright)
+        checked = Batch(context.bare(), target.bare())
         for part in (checked.context, checked.target):
             if part.size != model.config.image_size:
                 raise ValueError(
