@@ -12,6 +12,7 @@ from scenemem.runs.config import Stopped
 
 COMMANDS = {
     "demo": "Train a scene model and an agent from scratch, and write report.html.",
+    "export": "Write a memory as a point cloud, a ROS map, a floor plan or a fly-through.",
     "generate": "Write simulated scenes to an HDF5 dataset.",
     "import": "Convert posed images from other programs to an HDF5 dataset.",
     "check": "Describe and draw a dataset, and test whether its poses fit its images.",
