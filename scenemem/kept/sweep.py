@@ -4,7 +4,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float
 
 from scenemem.kept.view import Plane, Rgba
 from scenemem.kept.warps import Warps, bilinear, corner, fast, project
@@ -20,7 +20,7 @@ _NOISE = np.float32(16 * 1.5**2)  # A patch's sum of squares when it is bare, on
 
 def sweep(
     image: Rgba,
-    partners: UInt8[np.ndarray, "partner height width 4"],
+    partners: list[Rgba],
     warps: Warps,
     nearness: Plane,
     ladder: Float[np.ndarray, " depth"],

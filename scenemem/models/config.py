@@ -23,8 +23,8 @@ class UNetConfig:
     """Residual blocks at each level."""
 
     def __post_init__(self) -> None:
-        if not 1 <= len(self.widths) == len(self.blocks) <= 3:
-            raise ValueError("a U-Net needs one to three levels, with widths and blocks for each")
+        if not 1 <= len(self.widths) == len(self.blocks) <= 4:
+            raise ValueError("a U-Net needs one to four levels, with widths and blocks for each")
         require_within(self, 1, MAX_WIDTH, "widths")
         require_within(self, 0, 32, "blocks")
         levels = zip(self.widths, self.blocks, strict=True)
@@ -53,6 +53,26 @@ class RayConfig:
 
 
 @dataclass(frozen=True)
+class RecallConfig:
+    """The networks that draw from kept views."""
+
+    views: int = 8
+    """Kept views that a render draws on."""
+    layers: int = 4
+    """The best of those for each pixel, which the networks see."""
+    steps: int = 13
+    """Depths tried around the first guess."""
+    span: float = 0.3
+    """How far these go each way, in log depth."""
+    focus: UNetConfig = UNetConfig((48, 64), (1, 2))
+    blend: UNetConfig = UNetConfig((32, 48, 64), (1, 1, 1))
+
+    def __post_init__(self) -> None:
+        require_within(self, 1, 64, "views", "layers", "steps")
+        require_within(self, 0, 2, "span")
+
+
+@dataclass(frozen=True)
 class ConvDrawConfig:
     steps: int = 3
     hidden: int = 32
@@ -69,7 +89,7 @@ class ConvDrawConfig:
 @dataclass(frozen=True)
 class ModelConfig:
     kind: str = "smn"
-    """smn, smn-attention, strgqn, gqn, gqn-nearest, or a name given to `register_model`."""
+    """smn, smn-any, smn-attention, strgqn, gqn, gqn-nearest, or one from `register_model`."""
     image_size: tuple[int, int] = (64, 64)
     """Height and width; training takes them from the data."""
     channels: int = 16
@@ -84,6 +104,10 @@ class ModelConfig:
     up: Annotated[tuple[float, float, float], Suppress] = (0.0, 0.0, 1.0)
     """The direction that is up in users' poses; training finds it."""
     ray: RayConfig = RayConfig()
+    recall: RecallConfig | None = None
+    """smn and smn-any: keep views, and take each render's detail from them."""
+    parallax: UNetConfig = UNetConfig((64, 96, 128), (2, 2, 2))
+    """smn-any: the network that measures depth."""
     routing: RoutingConfig = RoutingConfig()
     tower: UNetConfig = UNetConfig((32, 48, 64), (0, 1, 1))
     """GQN: the part of the encoder that also sees the pose."""
@@ -120,6 +144,16 @@ _PAPER = ModelConfig(
 
 PRESETS = {
     "smn": ModelConfig(),
+    "smn-any": ModelConfig(
+        "smn-any",
+        recall=RecallConfig(
+            layers=5,
+            steps=5,
+            span=0.1,
+            focus=UNetConfig((48, 64), (1, 1)),
+            blend=UNetConfig((32, 48, 64, 96), (1, 2, 2, 2)),
+        ),
+    ),
     "smn-attention": ModelConfig("smn-attention", lattice=Lattice(reach=4.0)),
     "strgqn": ModelConfig("strgqn"),
     "gqn": ModelConfig("gqn", channels=32),

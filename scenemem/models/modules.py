@@ -25,7 +25,8 @@ class _Part(nn.Module):
         self.model = model
 
     def _check(self, memory: Memory) -> None:
-        if memory.model is not self.model or memory.state.tiles.values.device != self.model.device:
+        moved = memory.state.tiles.values.device != self.model.device
+        if memory.model is not self.model or (moved and isinstance(self.model, SceneModel)):
             raise ValueError("make the memory from this module's model, after moving that")
 
 

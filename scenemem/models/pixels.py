@@ -22,3 +22,14 @@ def to_signed(
 def to_uint8(images: Images) -> UInt8[Tensor, "view height width 3"]:
     levels = (images + SPAN / 2) * (255 / SPAN)
     return levels.round_().clamp_(0, 255).byte().permute(0, 2, 3, 1).contiguous()
+
+
+def to_bytes(
+    images: Shaped[np.ndarray | Tensor, "*view height width 3"],
+) -> UInt8[np.ndarray, "*view height width 3"]:
+    """On the host, from uint8 or from floats on 0 to 1."""
+    if not isinstance(images, Tensor):
+        return images
+    if images.is_floating_point():
+        images = (images.detach() * 255).round_().clamp_(0, 255).byte()
+    return images.contiguous().cpu().numpy()

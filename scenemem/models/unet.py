@@ -46,6 +46,8 @@ class UNet(nn.Module):
     ) -> Float[Tensor, "batch width h w"]:
         x = self.before[level](x)
         if level < len(self.down):
-            coarse = self.up[level](self.forward(self.down[level](x), level + 1))
-            x = x + F.interpolate(coarse, scale_factor=2, mode="bilinear")
+            rows, columns = x.shape[2:]
+            even = F.pad(x, (0, columns % 2, 0, rows % 2)) if rows % 2 or columns % 2 else x
+            coarse = self.up[level](self.forward(self.down[level](even), level + 1))
+            x = x + F.interpolate(coarse, scale_factor=2, mode="bilinear")[..., :rows, :columns]
         return self.after[level](x)

@@ -14,12 +14,14 @@ from scenemem.models.config import PRESETS, ModelConfig
 from scenemem.models.gqn import Gqn, NearestGqn
 from scenemem.models.model import MemoryModel
 from scenemem.models.smn import RaySmn
+from scenemem.models.smn_any import AnySmn
 from scenemem.models.smn_attention import AttentionSmn
 from scenemem.models.strgqn import StrGqn
 from scenemem.remember import Memory
 
 _KINDS: dict[str, type[MemoryModel]] = {
     "smn": RaySmn,
+    "smn-any": AnySmn,
     "smn-attention": AttentionSmn,
     "strgqn": StrGqn,
     "gqn": Gqn,

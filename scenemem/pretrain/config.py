@@ -75,4 +75,9 @@ _PAPER = TrainConfig(scenes=16, context=(1, 7), queries=1, learning_rate=5e-4)
 PRESETS = {
     name: replace(_PAPER if name.endswith("-paper") else _BASELINE, model=model)
     for name, model in MODELS.items()
-} | {"smn": TrainConfig()}
+} | {
+    "smn": TrainConfig(),
+    "smn-any": TrainConfig(
+        data="rooms", scenes=2, queries=4, learning_rate=2e-3, model=MODELS["smn-any"]
+    ),
+}
