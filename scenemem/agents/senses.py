@@ -99,7 +99,7 @@ class Senses:
         return cls(model, int(actions.n), int(actions.start), goal_keys=others, **units, **settings)
 
     def initial_state(self, worlds: int) -> Sensed:
-        memory = self.model and self.model.new_memory(worlds, self.fade, views=0)
+        memory = None if self.model is None else self.model.new_memory(worlds, self.fade, views=0)
         nothing = Percept(*torch.zeros(len(Percept._fields), worlds, 0))
         return Sensed(memory, Odometry(*np.zeros((3, worlds, 3))), np.zeros(worlds), nothing)
 

@@ -47,14 +47,15 @@ def record(
     if frames < 2:
         raise ValueError(f"a dataset needs at least 2 frames, not {frames}")
     world = _OneWorld(env, Sensors(env, image, pose, depth, intrinsics, mask))
+    player: Policy[Any]
     if policy is None:
-        policy = Explorer(env.action_space)
-    elif not isinstance(policy, Policy):
-        policy = _Asked(policy, world)
+        player = Explorer(env.action_space)
+    else:
+        player = policy if isinstance(policy, Policy) else _Asked(policy, world)
 
     def readings() -> Iterator[Reading | None]:
         """With None between scenes."""
-        play, views = Play(world, policy, seed), 0
+        play, views = Play(world, player, seed), 0
         for frame in progress_bar(range(frames), desc="recording", unit=" frames"):
             if frame and (play.step().first[0] or views == MAX_VIEWS):
                 views = 0

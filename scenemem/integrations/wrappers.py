@@ -230,7 +230,7 @@ def _filled(final: Info, current: Info, ended: np.ndarray) -> Info:
     """The final info where a world has ended, so that functions get a true row for every world."""
     filled = dict(current)
     for name, values in final.items():
-        other = current.get(name)
+        other: Any = current.get(name)
         if isinstance(values, dict):
             filled[name] = _filled(values, other or {}, ended)
         elif np.shape(other) == np.shape(values):

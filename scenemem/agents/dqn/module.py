@@ -224,7 +224,7 @@ class DqnModule(AgentModule):
         self.replay.add(Step(self._before, action, reward.float() + curiosity, terminated, final))
         self._scalars |= {"play/curiosity": curiosity.mean(), "play/epsilon": self.play.epsilon}
         self._rewards.append(now.reward.mean())
-        self._episodes.extend(map(self.play.scores, now.ended.nonzero()[0]))
+        self._episodes.extend(map(self.play.scores, now.ended.nonzero()[0].tolist()))
 
     def _bonus(self, first: Tensor) -> Float[Tensor, " world"]:
         if self.episodic is not None:
