@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -57,3 +59,8 @@ def test_the_panels_render_is_made_before_its_frame_is_written(model):
     memory.write(watcher.moment.image, watcher.moment.pose)
     watcher.advance()
     np.testing.assert_array_equal(watcher.render, memory.render(watcher.moment.pose))
+
+
+def test_figures_show_in_a_notebook():
+    for figure in (plots.controller("smn-maze"), plots.entropy("smn-maze", context=3)):
+        assert np.asarray(Image.open(io.BytesIO(figure._repr_png_()))).std() > 10

@@ -126,10 +126,11 @@ def viewer(frames: int) -> Row:
     """While the agent plays at its highest speed."""
     with contextlib.redirect_stdout(io.StringIO()):
         page = Viewer(*open_tour("collector", None))
-        page.playing.value, page.speed.value = True, 60
+        page.speed = 60
+        page.play()
 
         def play() -> None:
-            while len(page.watcher.poses) < frames:
+            while len(page.watcher) < frames:
                 page.tick()
 
         row = rate(Row("viewer's server, with no browser", "frames/s"), frames, play)

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from scenemem.integrations.mazes import Episode
+from scenemem.viz.figure import Figure
 from scenemem.viz.figures import DASHES, ORANGE, PALETTE, Curves, draw_layout
 
 

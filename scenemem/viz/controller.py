@@ -3,13 +3,13 @@
 import numpy as np
 import torch
 from jaxtyping import Float
-from matplotlib.figure import Figure
 
 from scenemem import geometry
 from scenemem.memory.ray import HIT
 from scenemem.models.model import MemoryModel
 from scenemem.models.smn import RaySmn
 from scenemem.models.smn_attention import AttentionSmn
+from scenemem.viz.figure import Figure
 
 Relation = tuple[
     Float[np.ndarray, "cell 2"], Float[np.ndarray, " cell"], Float[np.ndarray, " cell"]

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from scenemem import geometry
 from scenemem.data.store import SceneFile
 from scenemem.data.survey import find_up
 from scenemem.frames import Frames, spaced
+from scenemem.viz.figure import Figure
 from scenemem.viz.figures import BLUE, GREEN, draw_cameras, framed
 
 _SCENES, _VIEWS, _CAMERAS = 3, 8, 300

@@ -7,24 +7,26 @@ import numpy as np
 from jaxtyping import Float
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from matplotlib.figure import Figure
 
 from scenemem import files, geometry
 from scenemem.frames import Pixels, Trial
 from scenemem.sim.layouts import FREE, Layout
+from scenemem.viz.figure import DPI, Figure
 
 Curves = Mapping[str, Float[np.ndarray, "2 point"]]
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, GREEN, ORANGE = "#0072B2", "#009E73", "#D55E00"
 PALETTE = "#000000", "#E69F00", GREEN, "#56B4E9", ORANGE, BLUE, "#CC79A7"
+UNSEEN = "#BFDDF2"
 DASHES = "-", "--", "-.", ":"
 _SHOWN = 5
 _CURVES = {
     "train/rmse": ("Scene model", "RMSE (0..255)"),
     "train/elbo_nats": ("ELBO", "nats an image"),
     "camera/field_of_view": ("Learned field of view", "degrees"),
-    "play/return": ("Agent", "return of the latest episodes"),
+    "play/reward": ("Agent, as it plays", "reward a step, over the last 200"),
+    "play/return": ("Agent, by episode", "return of the latest episodes"),
     "play/spl": ("SPL", "of the latest episodes"),
 }
 
@@ -40,7 +42,7 @@ def check_picture_name(
 
 def save(figure: Figure, path: Path) -> None:
     with files.atomic(check_picture_name(path)) as staged:
-        figure.savefig(staged, format=path.suffix[1:].lower(), dpi=110)
+        figure.savefig(staged, format=path.suffix[1:].lower(), dpi=DPI)
 
 
 def comparison(trials: Sequence[Trial], renders: Sequence[Mapping[str, Pixels]]) -> Figure:

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
 from scenemem import files
 from scenemem.data.sets import SETS
 from scenemem.data.sources import split
@@ -13,6 +11,8 @@ from scenemem.runs.folder import LOGS
 from scenemem.viz import agents, figures
 from scenemem.viz import controller as controllers
 from scenemem.viz import memory as memories
+from scenemem.viz.figure import Figure
+from scenemem.viz.panel import render, write
 from scenemem.viz.tours import open_scene, open_weights
 
 Name = files.PathLike
@@ -28,9 +28,9 @@ def views(
     for name in weights:
         model, _ = open_weights(name)
         remembered = model.new_memory()
-        remembered.write(trial.context.images, trial.context.poses)
-        renders[_label(name, weights)] = remembered.render(trial.target.poses)
-    return figures.comparison([trial.moved(model.upright)], [renders])
+        write(remembered, trial.context)
+        renders[_label(name, weights)] = render(remembered, trial.target)
+    return figures.comparison([trial.moved(remembered.upright)], [renders])
 
 
 def controller(weights: Name) -> Figure:
@@ -43,7 +43,7 @@ def memory(
     """The map from a scene's views: by default 100 of a simulated set's, and all of a file's."""
     seen, layout = open_scene(data, scene, context or (_MAP_VIEWS if str(data) in SETS else None))
     remembered = open_weights(weights)[0].new_memory()
-    remembered.write(seen.images, seen.poses)
+    write(remembered, seen)
     return memories.memory_map(remembered, seen.poses, layout)
 
 

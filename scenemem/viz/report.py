@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 
 import jinja2
-from matplotlib.figure import Figure
 
 from scenemem import files
 from scenemem.agents import weights
@@ -17,6 +16,7 @@ from scenemem.pretrain.evaluate import evaluate, predict
 from scenemem.runs.curves import read_curves
 from scenemem.statistics import with_error
 from scenemem.viz import figures, panel
+from scenemem.viz.figure import Figure
 from scenemem.viz.tours import MazeTour
 
 _SET = "maze-local"

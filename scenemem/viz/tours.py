@@ -16,16 +16,25 @@ from scenemem.frames import MAX_VIEWS, Frames
 from scenemem.integrations import mazes
 from scenemem.models import weights as model_weights
 from scenemem.models.model import MemoryModel
+from scenemem.remember import Memory
 from scenemem.sim.layouts import Layout
 from scenemem.sim.renderer import EYE_HEIGHT
 
 
 class Moment(NamedTuple):
-    image: UInt8[np.ndarray, "height width 3"]
-    pose: Float[np.ndarray, "4 4"]
+    frame: Frames
+    """One view."""
     layout: Layout | None = None
     targets: Float[np.ndarray, "target 2"] = np.zeros((0, 2))
     remark: str = ""
+
+    @property
+    def image(self) -> UInt8[np.ndarray, "height width 3"]:
+        return self.frame.images[0]
+
+    @property
+    def pose(self) -> Float[np.ndarray, "4 4"]:
+        return self.frame.poses[0]
 
 
 class Tour(Protocol):
@@ -55,8 +64,10 @@ class MazeTour:
     def _moment(self) -> Moment:
         worlds = mazes.true_worlds(self._play)
         return Moment(
-            self._play.now.observation["image"][0],
-            geometry.ground_to_matrix(worlds.poses[0], EYE_HEIGHT),
+            Frames(
+                self._play.now.observation["image"],
+                geometry.ground_to_matrix(worlds.poses, EYE_HEIGHT),
+            ),
             worlds.scenes.layouts[0],
             worlds.targets(0)[0],
             f"return {self._play.returns[0]:.3g}",
@@ -71,7 +82,7 @@ class DataTour:
 
     def start(self, number: int) -> Moment:
         scene, layout = open_scene(self._data, number, self._views)
-        self._left = (Moment(*view, layout) for view in zip(scene.images, scene.poses, strict=True))
+        self._left = (Moment(scene[view : view + 1], layout) for view in range(len(scene)))
         return next(self._left)
 
     def advance(self, action: int | None = None) -> Moment | None:
@@ -94,10 +105,21 @@ def open_scene(
     return file.read(number)[:views], None
 
 
+def format_of(weights: files.PathLike) -> str:
+    header = tensor_files.read_header(tensor_files.find_weights(weights), "weights or memory")
+    return str(header.get("format")).removeprefix("scenemem-")
+
+
+def open_memory(path: files.PathLike, model: files.PathLike | None, scene: int) -> Memory:
+    memory = model_weights.load_memory(path, model)
+    if not 0 <= scene < (memory.batch or 1):
+        raise ValueError(f"{path}: its scenes are numbered 0 to {(memory.batch or 1) - 1}")
+    return memory[scene] if memory.batch else memory
+
+
 def open_weights(weights: files.PathLike) -> tuple[MemoryModel, Agent | None]:
     """A scene model; or an agent, with its own model or else the shipped one."""
-    header = tensor_files.read_header(tensor_files.find_weights(weights))
-    if header.get("format") != "scenemem-agent":
+    if format_of(weights) != "agent":
         return model_weights.load(weights), None
     agent = agent_weights.load(weights)
     return agent.policy.senses.model or model_weights.load("smn-maze"), agent
