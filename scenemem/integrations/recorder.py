@@ -55,7 +55,7 @@ def record(
 
     def readings() -> Iterator[Reading | None]:
         """With None between scenes."""
-        play, views = Play(world, player, seed), 0
+        play, views = Play[Any](world, player, seed), 0
         for frame in progress_bar(range(frames), desc="recording", unit=" frames"):
             if frame and (play.step().first[0] or views == MAX_VIEWS):
                 views = 0

@@ -104,7 +104,8 @@ class Field:
         apply: Callable[[str], object],
         hotkeys: Mapping[str, Callable[[], None]],
     ) -> None:
-        self._box, self._hotkeys = gui.add_text(label, ""), hotkeys
+        self._box: Any = gui.add_text(label, "")
+        self._hotkeys = hotkeys
         self._text, self._letters = "", Counter[str]()
         self._apply = message.asker(lambda: apply(self._text), self, _TYPING_SECONDS)
         self._box.on_update(self._typed)
