@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from scenemem.data.sources import open_file
 from scenemem.data.store import SceneFile
 
 AT_ORIGIN = np.eye(4).tolist()
@@ -32,7 +33,7 @@ def centroids(image):
 @pytest.mark.parametrize(
     "lens", [{}, {"k1": -0.2, "p1": 0.02}, {"camera_model": "OPENCV_FISHEYE", "k1": 0.1}]
 )
-def test_any_lens_ends_as_one_centred_pinhole(tmp_path, run, size, lens):
+def test_any_lens_is_stored_as_a_pinhole_and_trained_on_as_a_centred_one(tmp_path, run, size, lens):
     points = np.array([[0.3, 0.25], [-0.28, 0.1], [0.05, -0.3]])
     x, y = points.T
     radius = np.hypot(x, y)
@@ -55,13 +56,20 @@ def test_any_lens_ends_as_one_centred_pinhole(tmp_path, run, size, lens):
             )
         )
     write(tmp_path, frames, w=size[0], h=size[1], fl_x=999, **lens)
-    run("import", tmp_path, "--out", tmp_path / "a.h5")
-    (scene,) = SceneFile(tmp_path / "a.h5")
-    assert scene.images.shape[1:3] == ((64, 80) if size[0] > size[1] else (80, 64))
-    found = np.array([centroids(image) for image in scene.images])
-    focal = (found[0] * points).sum() / (points**2).sum()
-    assert focal > 55
-    np.testing.assert_allclose(found, [focal * points] * 2, atol=0.12)
+    run("import", tmp_path, "--out", tmp_path / "own.h5")
+    run("import", tmp_path, "--size", 64, "--out", tmp_path / "small.h5")
+    (own,), (small,) = SceneFile(tmp_path / "own.h5"), SceneFile(tmp_path / "small.h5")
+    assert own.size == size[::-1]
+    assert lens or own.intrinsics[0].tolist() == [300, 330, *centre]
+    for image, (fx, fy, cx, cy) in zip(own.images, own.intrinsics, strict=True):
+        found = centroids(image) + np.array(size) / 2
+        np.testing.assert_allclose(found, points * (fx, fy) + (cx, cy), atol=0.15)
+    for scene in (small, open_file(tmp_path / "own.h5").read(0)):
+        assert scene.size == ((64, 80) if size[0] > size[1] else (80, 64))
+        focal = scene.intrinsics[0, 0]
+        assert 55 < focal < 90
+        found = [centroids(image) for image in scene.images]
+        np.testing.assert_allclose(found, [focal * points] * 2, atol=0.12)
 
 
 def test_paths_as_exporters_write_them_and_missing_images(tmp_path, run):

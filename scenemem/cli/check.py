@@ -16,6 +16,7 @@ def check(file: Path, /, out: Path | None = None, json: bool = False) -> None:
         json: Print one JSON object.
     """
     from scenemem.data.check import Verdict, check_poses
+    from scenemem.data.fitting import open_fitted
     from scenemem.data.sources import FileSource
     from scenemem.data.store import SceneFile
     from scenemem.viz.dataset import describe, overview
@@ -24,7 +25,7 @@ def check(file: Path, /, out: Path | None = None, json: bool = False) -> None:
     scenes, out = SceneFile(file), check_picture_name(out or Path(f"{file.stem}-check.png"))
     verdict = Verdict("unknown", "No scene has two views, so nothing can be tested or trained.", {})
     if scenes.view_counts.max() > 1:
-        verdict = check_poses(FileSource(scenes))
+        verdict = check_poses(FileSource(open_fitted(file)))
     facts = describe(scenes)
     save(overview(scenes), out)
     if json:

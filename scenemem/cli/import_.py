@@ -14,8 +14,9 @@ def import_files(
 ) -> None:
     """Convert posed images to an HDF5 dataset.
 
-    It takes GQN's .tfrecord, .pt and .pt.gz; the .npz of Orario3D and Memory Maze;
-    transforms.json; and images with a TUM trajectory or another table of poses.
+    It takes transforms.json, COLMAP, LLFF, ROS bags, Stray Scanner, AirSim and images or a video
+    with a table of poses; the layouts of TUM RGB-D, EuRoC, ScanNet, 7-Scenes, Replica, TartanAir,
+    Cambridge Landmarks and RealEstate10K; and the sets of GQN, Orario3D and Memory Maze.
 
     Args:
         paths: Files, or folders to search.

@@ -2,19 +2,22 @@
 
 from dataclasses import replace
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from jaxtyping import Float
 
 from scenemem import geometry
-from scenemem.data import overlap
-from scenemem.data.conventions import Convention
+from scenemem.data import matches, overlap
+from scenemem.data.conventions import Axes, Convention
+from scenemem.data.lens import Lens
+from scenemem.data.matches import CLEAR, errors_above_zero
 from scenemem.data.sources import FileSource
+from scenemem.data.store import SceneFile
 
 _PAIRS, _DRAWS = 200, 800
-_CLEAR = 3.5  # Standard errors.
 _ENOUGH_TO_BLAME = 50
+_ADVICE = "Another convention fits clearly better. Import again with: "
 
 
 class Verdict(NamedTuple):
@@ -31,33 +34,77 @@ class _Fitted(NamedTuple):
 
 
 def check_poses(source: FileSource) -> Verdict:
+    """By matched points where the images have enough, and otherwise by plane-sweep stereo."""
+    try:
+        source.check_trainable()
+    except ValueError as error:
+        return Verdict("disagree", str(error), {})
+    return _by_matches(SceneFile(source.file.path)) or _by_sweep(source)
+
+
+def _by_matches(file: SceneFile) -> Verdict | None:
+    ends, poses = np.cumsum(file.view_counts), {}
+
+    def view(index: int) -> tuple[np.ndarray, Lens | None]:
+        scene = int(np.searchsorted(ends, index, "right"))
+        read = file.read(scene, np.array([index - ends[scene] + file.view_counts[scene]]))
+        poses[index], known = read.poses[0], read.intrinsics
+        return read.images[0], None if known is None else Lens(*read.size[::-1], *known[0].tolist())
+
+    scenes = [range(end - count, end) for end, count in zip(ends, file.view_counts, strict=True)]
+    found = matches.find_matches(view, [scene for scene in scenes if len(scene) > 1])
+    if found.pairs < 3:
+        return None
+    stored, pairs = file.convention, np.array([[poses[i] for i in row] for row in found.views])
+    own = matches.explained(found, pairs)
+    others = {
+        other.flags(stored): matches.explained(found, other.apply(stored.undo(pairs)))
+        for other in _conventions(stored, get_args(Axes))
+    }
+    fits = {name: float(fit.mean()) for name, fit in {"as they are": own, **others}.items()}
+    name = _plainest(fits)
+    if fits[name] > matches.EXPLAINED and matches.is_better(others[name], own):
+        return Verdict("disagree", _ADVICE + name, fits)
+    beats_some = any(matches.is_better(own, fit) for fit in others.values())
+    if own.mean() > max(matches.EXPLAINED, 0.9 * fits[name]) and beats_some:
+        return Verdict("agree", f"Poses and images agree in {found.pairs} pairs of views.", fits)
+    return None
+
+
+def _plainest(fits: dict[str, float]) -> str:
+    """Of the best other conventions. Some differ only by a turn of the whole world."""
+    _, *names = fits
+    top = max(fits[name] for name in names)
+    return min((name for name in names if fits[name] >= 0.99 * top), key=lambda x: x.count("--"))
+
+
+def _by_sweep(source: FileSource) -> Verdict:
     pairs = overlap.similar_pairs(source.draw, _PAIRS, _DRAWS)
     if pairs is None or pairs.poses.shape[1] < 3:
         return Verdict("unknown", "Too few views overlap to tell whether the poses are right.", {})
     stored, count = source.file.convention, pairs.poses.shape[1]
     own = _fitted(pairs, pairs.poses)
     others = {
-        _options(stored, other): _fitted(pairs, other.apply(stored.undo(pairs.poses)))
-        for other in _conventions(stored)
+        other.flags(stored): _fitted(pairs, other.apply(stored.undo(pairs.poses)))
+        for other in _conventions(stored, ("opencv", "opengl"))
     }
     fits = {name: float(each.fit.mean()) for name, each in {"as they are": own, **others}.items()}
-    # Some conventions differ only by a turn of the whole world; the plainest is named.
-    top = max(fits[name] for name in others)
-    name = min((name for name in others if fits[name] > 0.99 * top), key=lambda x: x.count("--"))
-    better = _errors(others[name].fit - own.fit) > _CLEAR and fits[name] > 1.04 * own.fit.mean()
+    name = _plainest(fits)
+    better = (
+        errors_above_zero(others[name].fit - own.fit) > CLEAR and fits[name] > 1.04 * own.fit.mean()
+    )
     if better and min(_evidence(pairs, others[name])) > 2:
-        advice = f"Another convention fits clearly better. Import again with: {name}"
-        return Verdict("disagree", advice, fits)
+        return Verdict("disagree", _ADVICE + name, fits)
 
     turns, moves = _evidence(pairs, own)
-    places_fit = _errors(pairs.nearness - 0.5) > _CLEAR
-    if count >= _ENOUGH_TO_BLAME and places_fit and (turns < _CLEAR or moves < 2):
+    places_fit = errors_above_zero(pairs.nearness - 0.5) > CLEAR
+    if count >= _ENOUGH_TO_BLAME and places_fit and (turns < CLEAR or moves < 2):
         advice = (
             "Views that look alike stand near each other, but their headings explain nothing, "
             "as when degrees are read as radians. Import again with: --angles degrees"
         )
         return Verdict("disagree", advice, fits)
-    if max(turns, moves) > _CLEAR:
+    if max(turns, moves) > CLEAR:
         found = f"in {count} pairs of views, best at a field of view near {own.field_of_view:.0f}°"
         return Verdict("agree", f"Poses and images agree {found}.", fits)
     return Verdict("unknown", "Views overlap too little to tell whether the poses are right.", fits)
@@ -67,11 +114,11 @@ def _fitted(pairs: overlap.Pairs, poses: np.ndarray) -> _Fitted:
     return _Fitted(poses, *overlap.best_fit(pairs, poses))
 
 
-def _conventions(stored: Convention) -> list[Convention]:
-    """Every mix of axes, direction and yaw, and the other quaternion order with either axes."""
-    axes, flags = ("opencv", "opengl"), (False, True)
+def _conventions(stored: Convention, axes: tuple[Axes, ...]) -> list[Convention]:
+    """Every mix of these axes, direction and yaw, and the other quaternion order."""
+    flags = False, True
     mixed = [
-        Convention(axes=kind, world_to_camera=inverse, mirror_yaw=mirror)  # type: ignore[arg-type]
+        Convention(axes=kind, world_to_camera=inverse, mirror_yaw=mirror, yaw_zero=stored.yaw_zero)
         for kind, inverse, mirror in product(axes, flags, flags)
     ]
     reordered = [
@@ -79,17 +126,6 @@ def _conventions(stored: Convention) -> list[Convention]:
         for order, inverse in product(("wxyz", "xyzw"), flags)
     ]
     return [each for each in mixed if each != stored] + reordered
-
-
-def _options(stored: Convention, wanted: Convention) -> str:
-    changes = []
-    for name in ("axes", "quaternion", "world_to_camera", "mirror_yaw"):
-        value, flag = getattr(wanted, name), name.replace("_", "-")
-        if value != getattr(stored, name):
-            changes.append(
-                {True: f"--{flag}", False: f"--no-{flag}"}.get(value, f"--{flag} {value}")
-            )
-    return " ".join(changes)
 
 
 def _evidence(pairs: overlap.Pairs, fitted: _Fitted) -> tuple[float, float]:
@@ -109,12 +145,5 @@ def _evidence(pairs: overlap.Pairs, fitted: _Fitted) -> tuple[float, float]:
             spoiled = relative.copy()
             spoiled[part] = turn @ relative[part]
             fits.append(overlap.fit(pairs, np.stack([poses[0], poses[0] @ spoiled]), angle))
-        falls.append(_errors(own - np.mean(fits, 0)))
+        falls.append(errors_above_zero(own - np.mean(fits, 0)))
     return falls[0], falls[1]
-
-
-def _errors(samples: Float[np.ndarray, " sample"]) -> float:
-    """How many standard errors the mean lies above zero."""
-    if len(samples) < 3:
-        return 0.0
-    return float(samples.mean() / (samples.std(ddof=1) + 1e-6) * len(samples) ** 0.5)

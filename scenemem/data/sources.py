@@ -9,6 +9,7 @@ import numpy as np
 
 from scenemem import files
 from scenemem.data import streams
+from scenemem.data.fitting import open_fitted
 from scenemem.data.sets import NAMES, QUERIES, ROOMS, SETS, TEST_SCENES
 from scenemem.data.store import SceneFile
 from scenemem.data.streams import Split
@@ -73,7 +74,7 @@ def open_file(data: files.PathLike) -> SceneFile:
     """For a name that could also have been a set's."""
     if not files.as_path(data).exists():
         raise ValueError(f"{data}: no such file or set ({', '.join(NAMES)})")
-    return SceneFile(data)
+    return open_fitted(data)
 
 
 def split(scene: Frames, context: int | None) -> Trial:

@@ -20,7 +20,7 @@ from scenemem.frames import MAX_SIDE, MAX_VIEWS, Frames, as_depth
 MAX_SCENES = 10**8
 
 _GATHERED_BYTES, _SPARE_BYTES = 2**22, 2**20
-_READ_AS = "axes", "world_to_camera", "mirror_yaw"
+_READ_AS = "axes", "world_to_camera", "mirror_yaw", "yaw_zero"
 _ARRAYS = {
     "images": np.uint8,
     "poses": np.float64,
@@ -36,10 +36,12 @@ def write_dataset(
     scenes: Iterable[Frames | Iterable[Frames]],
     overwrite: bool = False,
     convention: Convention | None = None,
+    as_taken: bool = False,
 ) -> int:
     """Stream scenes to a file that appears only once it is whole. Returns how many there were.
 
-    A scene may come in parts. `convention` records how its poses were read.
+    A scene may come in parts. `convention` records how its poses were read. `as_taken` says
+    that the images have yet to be fitted to a model of one fixed camera.
     """
     if os.path.lexists(files.as_path(path)) and not overwrite:
         raise ValueError(f"{path} already exists; choose another name, or pass --overwrite")
@@ -51,6 +53,8 @@ def write_dataset(
             if convention:
                 read_as = {key: getattr(convention, key) for key in _READ_AS}
                 file.attrs["read_as"] = json.dumps(read_as)
+            if as_taken:
+                file.attrs["as_taken"] = True
             ends = np.fromiter(_write_views(file, scenes), np.int64)
             if not len(ends):
                 raise ValueError(f"there are no scenes to write to {path}")
@@ -162,6 +166,7 @@ class SceneFile:
                     )
                 read_as = json.loads(header.get("read_as", '{"axes": "opencv"}'))
                 self.convention = Convention(**read_as)
+                self.as_taken = bool(header.get("as_taken"))
                 self.image_size: tuple[int, int] = images.shape[1:3]
                 self._bounds = np.append(0, ends[:]).astype(np.int64)
                 self.view_counts = np.diff(self._bounds)
@@ -208,7 +213,7 @@ class SceneFile:
     def _glance(self) -> str:
         total = hashlib.sha256(self._bounds.tobytes())
         for scene in np.linspace(0, len(self) - 1, 16).astype(int):
-            first = self.read(scene, np.zeros(1, int))
+            first = SceneFile.read(self, scene, np.zeros(1, int))
             total.update(first.images.tobytes() + first.poses.tobytes())
         return total.hexdigest()[:16]
 

@@ -1,58 +1,80 @@
 """Which files among the user's paths hold scenes, and in which format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from scenemem.data.importers import trajectory, transforms
-from scenemem.data.importers.folders import files_ending, subfolders
+from scenemem.data.importers import trajectory
+from scenemem.data.importers.capture import Format, left_out
+from scenemem.data.importers.folders import is_backup, subfolders
+from scenemem.data.importers.formats import FORMATS
 
-_PACKED = {
-    ".npz": "npz",
-    ".tfrecord": "gqn",
-    ".tfrecords": "gqn",
-    ".pt": "gqn",
-    ".pt.gz": "gqn",
-}
-_FORMATS = _PACKED | {".json": "transforms"} | dict.fromkeys(trajectory.SUFFIXES, "trajectory")
-_EXPECTED = ".npz, .tfrecord, .pt, .pt.gz, transforms.json, or images with a table of poses"
+Source = tuple[Format, Path]
 
 
-def discover(paths: Sequence[Path]) -> tuple[str, list[Path]]:
-    """The format, and its files; a folder stands for all the splits of its transforms.json."""
-    found: dict[Path, tuple[str, Path]] = {}
+class Found(NamedTuple):
+    sources: list[Source]
+    notes: list[str]
+
+
+def discover(paths: Sequence[Path]) -> Found:
+    search, found = _Search(), dict[Path, Source]()
     for path in paths:
         if not path.exists():
             raise ValueError(f"{path}: no such file or folder")
-        inside = list(_search(path, set())) if path.is_dir() else [(_format(path), path)]
-        if not inside or not inside[0][0]:
-            raise ValueError(f"{path}: nothing to import here; expected {_EXPECTED}")
+        inside = search.folder(path, set()) if path.is_dir() else search.file(path)
+        if not inside:
+            names = ", ".join(kind.name for kind in FORMATS)
+            raise ValueError(f"{path}: nothing to import here; the formats are {names}")
         folders = {file.parent.name.lower() for _, file in inside if file.parent != path}
         if path.is_dir() and {"train", "test"} <= folders:
             raise ValueError(f"{path} holds both train and test; import each to its own file")
         found |= {file.resolve(): (kind, file) for kind, file in inside}
     formats = dict(found.values())
-    if len(formats) != 1:
+    if not formats or (len(formats) > 1 and any(kind.packed for kind in formats)):
         examples = " and ".join(map(str, formats.values())) or "no paths"
         raise ValueError(
             f"import one format at a time, as a model learns one camera; got {examples}"
         )
-    return next(iter(formats)), [file for _, file in found.values()]
+    return Found(list(found.values()), search.notes)
 
 
-def _format(path: Path) -> str:
-    return next((kind for end, kind in _FORMATS.items() if path.name.lower().endswith(end)), "")
+class _Search:
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+        self._ask = cache(lambda find, folder: find(folder))
 
+    def file(self, path: Path) -> list[Source]:
+        for kind in FORMATS:
+            if path.name.lower().endswith(kind.suffixes):
+                return [(kind, path)]
+            if not kind.suffixes and path in self._ask(kind.by_name or kind.find, path.parent):
+                return [(kind, path)]
+        return []
 
-def _search(folder: Path, visited: set[Path]) -> Iterator[tuple[str, Path]]:
-    if folder.resolve() in visited:
-        return
-    visited.add(folder.resolve())
-    packed = files_ending(folder, tuple(_PACKED))
-    if transforms.files_in(folder):
-        yield "transforms", folder
-        return
-    yield from ((_format(path), path) for path in packed)
-    below = [each for path in subfolders(folder) for each in _search(path, visited)]
-    yield from below
-    if not (packed or below) and (table := trajectory.table_in(folder)):
-        yield "trajectory", table
+    def folder(self, folder: Path, visited: set[Path], within: bool = False) -> list[Source]:
+        """`within` another format's scene, loose tables are that scene's own files."""
+        if folder.resolve() in visited:
+            return []
+        visited.add(folder.resolve())
+        named = (kind for kind in FORMATS if kind is not trajectory.FORMAT)
+        kind = next((kind for kind in named if self._ask(kind.find, folder)), None)
+        own = [(kind, path) for path in self._ask(kind.find, folder)] if kind else []
+        is_scene = bool(kind and not kind.packed)
+        inside = [
+            path for path in subfolders(folder) if not kind or path.name.lower() not in kind.owns
+        ]
+        below = {path: self.folder(path, visited, within or is_scene) for path in inside}
+        scenes = [path for path in inside if below[path]]
+        if not (is_scene or within):
+            tables = trajectory.find(folder, others=scenes, surely=bool(own or scenes))
+            own += [(trajectory.FORMAT, path) for path in tables]
+        copies = [path for path in scenes if is_backup(path, scenes) and len(own + scenes) > 1]
+        self.notes += left_out(folder, "as backups", [path.name for path in copies])
+        deeper = [each for path in scenes if path not in copies for each in below[path]]
+        if is_scene:
+            other = [path for each, path in deeper if each is not kind]
+            self.notes += left_out(folder, "as the same scene in another format", other)
+            deeper = [source for source in deeper if source[0] is kind]
+        return own + deeper

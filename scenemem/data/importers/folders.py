@@ -2,9 +2,14 @@
 
 import os
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
-IMAGE_SUFFIXES = ".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm"
+IMAGE_SUFFIXES = ".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm"
+
+_SHRUNK = "_2", "_4", "_8"
+_WORD = r"(backups?|bak|bkp|old|orig|original|copy of|copy|prev|previous|stale|tmp|temp)[ _-]?\d*"
+_BACKUP = re.compile(rf"^{_WORD}([ _.-]+|$)|[ _.(-]+{_WORD}\)?(?=$|[ _.-])| ?\(\d+\)$")
 
 
 def files_ending(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -13,12 +18,56 @@ def files_ending(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return [folder / name for name in sorted(names, key=_natural)]
 
 
+def files_named(pattern: str) -> Callable[[Path], list[Path]]:
+    """A search of a folder for files whose whole name matches, in any letter case."""
+
+    def find(folder: Path) -> list[Path]:
+        names = _visible(folder, folders=False)
+        return [folder / name for name in sorted(names) if re.fullmatch(pattern, name.lower())]
+
+    return find
+
+
+def starts(path: Path) -> str:
+    """The beginning of a text file, to tell its format by."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(1000)
+
+
 def subfolders(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(_visible(folder, folders=True), key=_natural)]
 
 
 def images_in(folder: Path) -> list[Path]:
     return files_ending(folder, IMAGE_SUFFIXES)
+
+
+def rasters_in(folder: Path) -> list[Path]:
+    """Images or arrays, as depth and masks are kept."""
+    return files_ending(folder, (*IMAGE_SUFFIXES, ".npy")) if folder.is_dir() else []
+
+
+def entry(folder: Path, *names: str) -> Path | None:
+    """The file or folder at this path below `folder`, in any letter case."""
+    for name in names:
+        if not (folder / name).exists():
+            there = [*_visible(folder, True), *_visible(folder, False)] if folder.is_dir() else []
+            name = next((each for each in there if each.lower() == name.lower()), name)
+        folder /= name
+    return folder if folder.exists() else None
+
+
+def image_folder(folder: Path, name: str = "images") -> Path | None:
+    """The one so named, or else the largest of the copies that downloads have: `images_4`."""
+    found = (entry(folder, name + ending) for ending in ("", *_SHRUNK))
+    return next((path for path in found if path and path.is_dir() and any(path.iterdir())), None)
+
+
+def is_backup(path: Path, siblings: Sequence[Path]) -> bool:
+    """Whether its name is that of one of the others with a word like "old", or just such a word."""
+    name = (path.name if path.is_dir() else path.stem).lower()
+    rest = _BACKUP.sub("", name)
+    return rest != name and (not rest or any(rest == other.stem.lower() for other in siblings))
 
 
 def has_images(folder: Path) -> bool:
@@ -58,15 +107,16 @@ class ImageFinder:
     def _follow(self, parts: tuple[str, ...]) -> Path | None:
         folder: Path | None = self._root
         for part in parts[:-1]:
-            folder = folder and (folder / part if part == ".." else self._entry(folder, part))
+            folder = folder and (folder / part if part == ".." else self._entry(folder, part, True))
         names = [parts[-1] + suffix for suffix in ("", *IMAGE_SUFFIXES)] if parts else []
         found = (self._entry(folder, name) for name in names) if folder else ()
         return next((path for path in found if path and path.is_file()), None)
 
-    def _entry(self, folder: Path, name: str) -> Path | None:
+    def _entry(self, folder: Path, name: str, shrunk: bool = False) -> Path | None:
         if folder not in self._listings:
             names = [*_visible(folder, True), *_visible(folder, False)] if folder.is_dir() else []
             lower = {each.lower(): each for each in sorted(names)}
             self._listings[folder] = lower | {each: each for each in names}
-        found = self._listings[folder].get(name) or self._listings[folder].get(name.lower())
+        names = [name, *(name.lower() + ending for ending in ("", *_SHRUNK * shrunk))]
+        found = next(filter(None, map(self._listings[folder].get, names)), None)
         return folder / found if found else None

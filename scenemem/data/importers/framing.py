@@ -1,110 +1,108 @@
-"""Decode pictures, and bring them to one size and one camera without bending the geometry."""
+"""Bring pictures to one size and to pinhole cameras, without bending their geometry."""
 
-import io
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import UInt8
-from PIL import Image, ImageOps
-from simplejpeg import decode_jpeg, decode_jpeg_header
 
-from scenemem.data.importers.capture import Picture
-from scenemem.data.importers.lens import Lens, redraw, shortest_focal
-from scenemem.frames import MAX_SIDE, Pixels
+from scenemem.data import lens as lenses
+from scenemem.data.importers import pictures
+from scenemem.data.importers.capture import Capture
+from scenemem.data.importers.pictures import DepthMap, Stored, fetch
+from scenemem.data.lens import Lens, Size
+from scenemem.frames import Frames
 
-MAX_PIXELS = 80_000_000
-
-_DEFAULT_SIDE, _LARGEST_KEPT, _MULTIPLE = 64, 128, 16
-_MOST_THREADS = 4
+_MOST_THREADS, _MOST_VIEWS, _PIXELS_AT_ONCE = 4, 256, 2**23
+_SMALL = 128 * 128
 
 
 class Framing:
-    """The first picture sets the shape. With lenses, all get the widest view that all can fill."""
+    """The first capture's first picture sets the shape.
 
-    def __init__(self, first: Picture, side: int | None, lenses: Iterable[Lens]) -> None:
-        lenses = list(dict.fromkeys(lenses))
-        width, height = decode(first, lenses[0] if lenses else None).size
-        self._aspect, self.size = width / height, (height, width)
-        if side or width % _MULTIPLE or height % _MULTIPLE or max(self.size) > _LARGEST_KEPT:
-            scale = (side or _DEFAULT_SIDE) / min(self.size) + 1e-9
-            rows, columns = (int(each * scale) // _MULTIPLE * _MULTIPLE for each in self.size)
-            self.size = min(rows, MAX_SIDE), min(columns, MAX_SIDE)
-        self.focal = max((shortest_focal(lens, self.size) for lens in lenses), default=None)
-        ready = not lenses and self.size == (height, width)
-        quick = ready and isinstance(_small_jpeg(first), np.ndarray)
-        self._threads = 1 if quick else min(os.cpu_count() or 1, _MOST_THREADS)
+    Each view keeps its own camera, at up to `longest` pixels a side. For `training`, all get the
+    widest centred pinhole that all can fill, with a shorter side of `side`.
+    """
 
-    def __call__(self, pictures: Sequence[Picture], lenses: Sequence[Lens | None]) -> Pixels:
-        """Pillow releases the interpreter's lock, so its work is shared among threads."""
-        framed = np.empty((len(pictures), *self.size, 3), np.uint8)
+    def __init__(
+        self, captures: Sequence[Capture], longest: int, training: bool, side: int | None
+    ) -> None:
+        first = captures[0]
+        sample = first.pictures[0]
+        height, width, _ = pictures.decode(sample, first.lenses[0] if first.lenses else None).shape
+        shrink = min(1, longest / max(height, width))
+        self.size: Size = max(1, round(height * shrink)), max(1, round(width * shrink))
+        self._shared, self._nominal = None, Lens.centred((height, width), width)
+        if training:
+            self.size = lenses.training_size((height, width), side)
+            known = {lens for capture in captures for lens in capture.lenses or ()}
+            pinholes = [lenses.centred_pinhole(lens, self.size) for lens in known]
+            self._shared = max(pinholes, key=lambda pinhole: pinhole.fx, default=None)
+        self._at_once = int(
+            np.clip(_PIXELS_AT_ONCE // (height * width), _MOST_THREADS, _MOST_VIEWS)
+        )
+        # Pillow and OpenCV release the interpreter's lock, which pays unless their work is slight.
+        slight = height * width <= _SMALL and not (
+            isinstance(sample, Path) and sample.suffix == ".png"
+        )
+        self._threads = 1 if slight else min(os.cpu_count() or 1, _MOST_THREADS)
+
+    def parts(self, capture: Capture) -> Iterator[Frames]:
+        for start in range(0, len(capture.poses), self._at_once):
+            yield self._part(capture, range(start, min(start + self._at_once, len(capture.poses))))
+
+    def _part(self, capture: Capture, views: range) -> Frames:
+        shape = len(views), *self.size
+        images = np.empty((*shape, 3), np.uint8)
+        intrinsics = np.empty((len(views), 4))
+        depth = np.zeros(shape, np.float32) if capture.depth else None
+        mask = np.ones(shape, bool) if capture.masks else None
+        stored = [fetch(capture.pictures[view]) for view in views]
+        depths = [capture.depth[view] if capture.depth else None for view in views]
+        depths = [each and each._replace(picture=fetch(each.picture)) for each in depths]
 
         def fill(first: int) -> None:
-            for index in range(first, len(pictures), self._threads):
-                framed[index] = self._frame(pictures[index], lenses[index])
+            for row in range(first, len(views), self._threads):
+                own = capture.lenses[views[row]] if capture.lenses else None
+                lens = own or self._nominal
+                pinhole = (own and self._shared) or lenses.own_pinhole(lens, self.size)
+                images[row] = self._colour(stored[row], own, pinhole)
+                intrinsics[row] = pinhole.intrinsics
+                if depth is not None and (source := depths[row]):
+                    depth[row] = _depth(source, lens, pinhole)
+                if mask is not None and capture.masks:
+                    mask[row] = _mask(capture.masks[views[row]], lens, pinhole)
 
         with ThreadPoolExecutor(self._threads) as pool:
             list((pool.map if self._threads > 1 else map)(fill, range(self._threads)))
-        return framed
+        poses = capture.poses[views.start : views.stop]
+        return Frames(images, poses, intrinsics if capture.lenses else None, depth, mask)
 
-    def _frame(self, picture: Picture, lens: Lens | None) -> UInt8[np.ndarray, "height width 3"]:
-        pixels = picture if lens else _small_jpeg(picture)
-        if isinstance(pixels, np.ndarray) and pixels.shape == (*self.size, 3) and not lens:
-            return pixels
-        try:
-            image = decode(pixels, lens)
-            if lens and self.focal:
-                return redraw(image, lens, self.size, self.focal)
-            if abs(image.width / image.height / self._aspect - 1) > 0.01:
+    def _colour(self, picture: Stored, lens: Lens | None, pinhole: Lens) -> np.ndarray:
+        image = pictures.decode(picture, lens)
+        height, width, _ = image.shape
+        if not lens and (height, width) == self.size == self._nominal.size:
+            return image
+        with pictures.named(picture):
+            if not (lens or self._nominal.has_shape((height, width))):
                 raise ValueError(
-                    f"it is {image.width}x{image.height}, another shape than the first image, "
+                    f"it is {width}x{height}, another shape than the first image, "
                     "so it cannot be from the same camera"
                 )
-        except ValueError as error:
-            name = f"{picture.name}: " if isinstance(picture, Path) else ""
-            raise ValueError(f"{name}{str(error).removeprefix(name)}") from error
-        if image.size != self.size[::-1]:
-            image = ImageOps.fit(image, self.size[::-1], Image.Resampling.LANCZOS)
-        return np.asarray(image)
+            return lenses.redraw(np.ascontiguousarray(image), lens or self._nominal, pinhole)
 
 
-def _small_jpeg(picture: Picture) -> Picture:
-    """Decoded, if it is a sound one: Pillow would spend longer on its header than on its pixels."""
-    data = picture
-    if isinstance(picture, Path) and picture.suffix.lower() in (".jpg", ".jpeg"):
-        data = picture.read_bytes()
-    if isinstance(data, bytes):
-        with suppress(ValueError):
-            *size, colours, _ = decode_jpeg_header(data)
-            if max(size) <= _LARGEST_KEPT and colours == "YCbCr":
-                return decode_jpeg(data)
-    return picture
+def _depth(depth: DepthMap, lens: Lens, pinhole: Lens) -> np.ndarray:
+    with pictures.named(depth.picture):
+        return lenses.redraw(pictures.decode_depth(depth), depth.lens or lens, pinhole, blend=False)
 
 
-def decode(picture: Picture, lens: Lens | None = None) -> Image.Image:
-    """RGB, with anything transparent over white.
-
-    Poses are nearly always for the pixels as stored, so the EXIF orientation is used only when
-    the intrinsics are for the turned image.
-    """
-    try:
-        if isinstance(picture, np.ndarray):
-            image = Image.fromarray(picture)
-        else:
-            image = Image.open(io.BytesIO(picture) if isinstance(picture, bytes) else picture)
-        if image.width * image.height > MAX_PIXELS:
-            raise Image.DecompressionBombError(f"the limit is {MAX_PIXELS:,} pixels")
-        image.load()
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        name = f"{picture.name}: " if isinstance(picture, Path) else ""
-        raise ValueError(f"{name}an image is cut, damaged or too large ({error})") from error
-    if lens and (image.width > image.height) != (lens.width > lens.height):
-        image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):
-        raise ValueError("an image has one channel of more than 8 bits; is it a depth map?")
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+def _mask(picture: pictures.Picture | None, lens: Lens, pinhole: Lens) -> np.ndarray | bool:
+    if picture is None:
+        return True
+    with pictures.named(picture):
+        mask = lenses.redraw(pictures.decode_mask(picture), lens, pinhole, blend=False) > 0
+        if not mask.any():
+            raise ValueError("a mask leaves nothing of its image; it must be white on the scene")
+    return mask

@@ -12,9 +12,10 @@ from jaxtyping import Float
 
 from scenemem import geometry
 from scenemem.data.importers import tfrecord
-from scenemem.data.importers.capture import Capture, Picture
-from scenemem.data.importers.framing import decode
+from scenemem.data.importers.capture import Capture, Format
+from scenemem.data.importers.folders import files_ending
 from scenemem.data.importers.options import GqnSet, ImportOptions
+from scenemem.data.importers.pictures import Picture, decode
 
 Cameras = Float[np.ndarray, "view 5"]
 
@@ -89,9 +90,15 @@ def _named_by(path: Path) -> str | None:
 def _shown_by(pictures: list[Picture], cameras: Cameras) -> str:
     if np.allclose(cameras[:, :3], -10 / 3 * _poses(cameras, clockwise=True)[:, :3, 2], atol=0.01):
         return _CLOCKWISE[0]
-    if name := _BY_PIXELS_AND_VIEWS.get((decode(pictures[0]).width, len(pictures))):
+    if name := _BY_PIXELS_AND_VIEWS.get((decode(pictures[0]).shape[1], len(pictures))):
         return name
     raise ValueError(
         "it does not show which GQN set it is, and their directions of yaw differ; "
         f"pass --set with one of {', '.join(get_args(GqnSet))}"
     )
+
+
+_SUFFIXES = ".tfrecord", ".tfrecords", ".pt", ".pt.gz"
+FORMAT = Format(
+    "GQN", lambda folder: files_ending(folder, _SUFFIXES), read, _SUFFIXES, ("set",), packed=True
+)

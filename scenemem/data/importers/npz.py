@@ -9,7 +9,8 @@ import numpy as np
 from jaxtyping import Float
 
 from scenemem import geometry
-from scenemem.data.importers.capture import MAX_BYTES, Capture
+from scenemem.data.importers.capture import MAX_BYTES, Capture, Format
+from scenemem.data.importers.folders import files_ending
 from scenemem.data.importers.options import ImportOptions
 
 _ORARIO3D, _MEMORY_MAZE = ("color", "pose"), ("image", "agent_pos", "agent_dir")
@@ -76,3 +77,12 @@ def _orario3d(images: np.ndarray, poses: np.ndarray) -> Iterator[Capture]:
         raise ValueError("a pose is not of the form x, y, 0, sin yaw, cos yaw, 0, 0")
     matrices = geometry.ground_to_matrix(np.stack([x, y, np.arctan2(sin, cos)], -1), _ORARIO3D_EYE)
     return map(Capture, images[..., ::-1], matrices)
+
+
+FORMAT = Format(
+    "Orario3D and Memory Maze (.npz)",
+    lambda folder: files_ending(folder, (".npz",)),
+    read,
+    suffixes=(".npz",),
+    packed=True,
+)

@@ -3,29 +3,16 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-MAX_BYTES = 2**28
-QUATERNION = "qx", "qy", "qz", "qw"
-MATRIX = tuple(f"m{index}" for index in range(16))
+from scenemem.data.importers.columns import ALIASES, MATRIX, QUATERNION, name_of, unit_of
 
-_ALIASES = {
-    "image": "image img file filename filepath imagename imagepath imagefile path name",
-    "time": "time timestamp t stamp ts",
-    "yaw": "yaw heading theta",
-    "pitch": "pitch",
-    "roll": "roll",
-    "index": "index id frame",
-    "skip": "skip",
-    **{axis: f"{axis} t{axis} p{axis} pos{axis} position{axis}" for axis in "xyz"},
-    **{name: f"{name} quat{name[1]} orientation{name[1]}" for name in QUATERNION},
-}
-_NAMES = {alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()}
-_UNIT = re.compile(r"\s*[(\[].*[)\]]$|[_ ](deg(rees)?|rad(ians)?|m|s)$|°")
+MAX_BYTES = 2**28
+
 _BY_COUNT = {
     3: ("x", "y", "yaw"),
     7: ("x", "y", "z", *QUATERNION),
@@ -36,11 +23,31 @@ _BY_COUNT = {
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 
 
-class Table(NamedTuple):
+@dataclass(frozen=True)
+class Table:
     numbers: dict[str, np.ndarray]
+    """x, y and z are in one unit."""
     images: list[str] | None
-    in_degrees: bool
-    """The header says so."""
+    units: dict[str, float]
+    """Of the columns whose header states one, in radians or seconds."""
+    has_header: bool
+    labels: list[str] | None
+    """The scene or episode of each row."""
+
+    def __len__(self) -> int:
+        return max(map(len, self.numbers.values()), default=0)
+
+    def numbered(self) -> "Table":
+        """For formats whose lines are frames 0, 1, 2 and so on, unless a column says otherwise."""
+        return replace(self, numbers={"index": np.arange(len(self), dtype=float)} | self.numbers)
+
+    def scenes(self) -> Iterator["Table"]:
+        for label in dict.fromkeys(self.labels or [""]):
+            rows = np.flatnonzero(np.array(self.labels or [""] * len(self)) == label)
+            numbers = {name: column[rows] for name, column in self.numbers.items()}
+            yield replace(
+                self, numbers=numbers, images=self.images and [self.images[r] for r in rows]
+            )
 
 
 def read_lines(path: Path) -> list[str]:
@@ -50,6 +57,30 @@ def read_lines(path: Path) -> list[str]:
         return path.read_text("utf-8-sig").replace("\N{MINUS SIGN}", "-").splitlines()
     except UnicodeDecodeError as error:
         raise ValueError(f"{path.name} is not UTF-8 text; save it as that") from error
+
+
+def read_rows(path: Path) -> list[list[str]]:
+    """The cells of a file whose columns its format fixes, without comments and blank lines."""
+    lines = [line for line in read_lines(path) if _filled(line) and not _comment(line)]
+    separator = _separator(lines)
+    return [_cells(line, separator) for line in lines]
+
+
+def read_numbers(path: Path) -> np.ndarray:
+    """All of a small file's numbers. A tracker that was lost may have left NaN or infinity."""
+    cells = [cell for row in read_rows(path) for cell in row]
+    # Microsoft's C library prints these as 1.#INF, -1.#IND and 1.#QNAN.
+    numbers = ["nan" if ".#" in cell else cell for cell in cells]
+    return np.array([float(cell.replace(",", ".")) for cell in numbers if _NUMBER.fullmatch(cell)])
+
+
+def read_matrix(path: Path) -> np.ndarray:
+    """3x3 or 4x4; a pose of three rows gains its fourth."""
+    numbers = read_numbers(path)
+    if len(numbers) not in (9, 12, 16):
+        raise ValueError(f"{path.name} has {len(numbers)} numbers, which make no matrix")
+    side = 3 if len(numbers) == 9 else 4
+    return np.append(numbers, (0, 0, 0, 1))[: side * side].reshape(side, side)
 
 
 def read_table(path: Path, columns: Sequence[str] = ()) -> Table:
@@ -71,16 +102,37 @@ def read_table(path: Path, columns: Sequence[str] = ()) -> Table:
             raise ValueError(
                 f"line {number} has {len(cells)} columns, but the first has {len(rows[0][1])}"
             )
-    if columns and (len(columns) != width or any(_plain(name) not in _NAMES for name in columns)):
-        raise ValueError(f"--columns needs {width} names out of {', '.join(_ALIASES)}")
+    if columns and (len(columns) != width or not all(map(name_of, columns))):
+        raise ValueError(f"--columns needs {width} names out of {', '.join(ALIASES)}")
     names = _column_names(header, rows[0][1])
     numbers = {
         name: np.array([_number(cells[index], number, name) for number, cells in rows])
         for index, name in enumerate(names)
-        if name not in ("image", "skip")
+        if name not in ("image", "scene", "skip")
     }
-    images = [cells[names.index("image")] for _, cells in rows] if "image" in names else None
-    return Table(numbers, images, any(re.search("deg|°", cell.lower()) for cell in header))
+    images, labels = (
+        [cells[names.index(name)] for _, cells in rows] if name in names else None
+        for name in ("image", "scene")
+    )
+    stated = zip(header, names, strict=False)
+    units = {name: unit for cell, name in stated if (unit := unit_of(cell, name))}
+    if {"positionx", "angle"} <= {re.sub("camera|_", "", cell.lower()) for cell in header}:
+        units.setdefault("yaw", np.radians(1))  # ViZDoom's game variables.
+    return Table(numbers | _in_one_unit(numbers, units), images, units, bool(header), labels)
+
+
+def _in_one_unit(numbers: dict[str, np.ndarray], units: dict[str, float]) -> dict[str, np.ndarray]:
+    """The columns of lengths, in the unit of the first."""
+    axes = [axis for axis in "xyz" if axis in numbers]
+    stated = [axis for axis in axes if axis in units]
+    if len(stated) < len(axes):
+        if any(units[axis] != 1 for axis in stated):
+            raise ValueError(
+                f"its header gives a unit for {' and '.join(stated)} alone; "
+                f"give each of {', '.join(axes)} one"
+            )
+        return {}
+    return {axis: numbers[axis] * (units[axis] / units[axes[0]]) for axis in axes}
 
 
 def _filled(line: str) -> bool:
@@ -115,7 +167,7 @@ def _numbers_in(cells: list[str]) -> int:
 
 
 def _is_header(cells: list[str]) -> bool:
-    return sum(_plain(cell) in _NAMES for cell in cells) >= 3
+    return sum(bool(name_of(cell)) for cell in cells) >= 3
 
 
 def _first_row(rows: list[list[str]]) -> int:
@@ -130,17 +182,11 @@ def _first_row(rows: list[list[str]]) -> int:
     raise ValueError("it has no row of numbers")
 
 
-def _plain(cell: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", _UNIT.sub("", cell.lower()))
-
-
 def _header(candidates: list[list[str]], width: int) -> list[str]:
     """It may be wider than the rows, if its last columns are empty."""
     known = list(filter(_is_header, candidates))
     fitting = [cells for cells in known if len(cells) == width] or [
-        cells
-        for cells in known
-        if len(cells) > width and all(_plain(cell) in _NAMES for cell in cells[:width])
+        cells for cells in known if len(cells) > width and all(map(name_of, cells[:width]))
     ]
     if known and not fitting:
         raise ValueError(
@@ -152,7 +198,7 @@ def _header(candidates: list[list[str]], width: int) -> list[str]:
 
 def _column_names(header: Sequence[str], row: list[str]) -> list[str]:
     if header:
-        names = [_NAMES.get(_plain(cell), "skip") for cell in header]
+        names = [name_of(cell) or "skip" for cell in header]
         texts = [index for index, cell in enumerate(row) if re.search(r"\.[A-Za-z]{3,4}$", cell)]
         if "image" not in names and len(texts) == 1:
             names[texts[0]] = "image"
@@ -165,8 +211,14 @@ def _column_names(header: Sequence[str], row: list[str]) -> list[str]:
             )
         usual = iter(_BY_COUNT[kinds.count("")])
         names = [kind or next(usual) for kind in kinds]
-    for index, name in enumerate(names):
-        if name == "index" and (names.count(name) > 1 or not _NUMBER.fullmatch(row[index])):
+    counters = [index for index, name in enumerate(names) if name == "index"]
+    numeric = [index for index in reversed(counters) if _NUMBER.fullmatch(row[index])]
+    best = max(numeric, key=lambda index: "frame" in header[index].lower(), default=None)
+    for index in counters:
+        names[index] = "index" if index == best else "skip"
+    # Words that also have other meanings give way to plainer ones.
+    for index, cell in enumerate(header):
+        if re.match("angle|translation|scene", cell.lower()) and names.count(names[index]) > 1:
             names[index] = "skip"
     for name in set(names) - {"skip"}:
         if names.count(name) > 1:

@@ -1,0 +1,41 @@
+"""The formats that can be imported. A folder is read as the first that finds something in it."""
+
+from scenemem.data.importers import (
+    airsim,
+    bags,
+    cambridge,
+    colmap,
+    euroc,
+    gqn,
+    llff,
+    npz,
+    realestate,
+    replica,
+    scannet,
+    seven_scenes,
+    stray,
+    tartanair,
+    trajectory,
+    transforms,
+    tum,
+)
+
+FORMATS = (
+    transforms.FORMAT,
+    colmap.FORMAT,
+    llff.FORMAT,
+    euroc.FORMAT,
+    scannet.FORMAT,
+    seven_scenes.FORMAT,
+    replica.FORMAT,
+    stray.FORMAT,
+    tartanair.FORMAT,
+    cambridge.FORMAT,
+    airsim.FORMAT,
+    realestate.FORMAT,
+    tum.FORMAT,
+    bags.FORMAT,
+    npz.FORMAT,
+    gqn.FORMAT,
+    trajectory.FORMAT,
+)
