@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from scenemem.sim import tasks as _tasks
 
 if TYPE_CHECKING:
+    from scenemem.agents.play import Play
+    from scenemem.agents.policy import Policy
     from scenemem.data.importers.convert import import_arrays, import_files
     from scenemem.integrations.recorder import record
     from scenemem.integrations.wrappers import SceneMemoryWrapper
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Encode",
     "Memory",
+    "Play",
+    "Policy",
     "Read",
     "Render",
     "SceneDataModule",
@@ -38,6 +42,8 @@ _tasks.register()
 _LAZY = {
     "Encode": "models.modules",
     "Memory": "remember",
+    "Play": "agents.play",
+    "Policy": "agents.policy",
     "Read": "models.modules",
     "Render": "models.modules",
     "SceneMemoryWrapper": "integrations.wrappers",

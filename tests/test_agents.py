@@ -1,7 +1,9 @@
 import json
+import re
 import shutil
 import signal
 from dataclasses import replace
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -11,6 +13,7 @@ from gymnasium import spaces
 from gymnasium.vector import SyncVectorEnv
 from lightning.pytorch import Trainer
 
+import scenemem
 from scenemem import geometry
 from scenemem.agents import weights as agent_weights
 from scenemem.agents.dqn.config import PRESETS, DqnConfig
@@ -286,3 +289,15 @@ def test_the_shipped_agent_collects_and_refuses_another_model(run, refused):
     assert result["return"] >= 12
     assert tensor_files.find_weights("collector").stat().st_size < 3e6
     assert "another scene model" in refused("evaluate-agent", "collector", "--model", "smn-rfc")
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    manual = (Path(__file__).parent.parent / "docs" / "agents.md").read_text("utf-8")
+    code = "".join(re.findall(r"```python\n(.*?)```", manual, re.S))
+    monkeypatch.chdir(tmp_path)
+    exec(
+        code.replace("10_000", "8").replace("range(100)", "range(9)"),
+        made := {"scenemem": scenemem},
+    )
+    assert np.nanmax(made["plan"].occupancy) > 0.9
+    assert isinstance(made["policy"], scenemem.Policy)

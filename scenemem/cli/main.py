@@ -11,7 +11,7 @@ from typing import NoReturn
 from scenemem.runs.config import Stopped
 
 COMMANDS = {
-    "demo": "Train a scene model and an agent from scratch, and write report.html.",
+    "demo": "Remember a building, train a model and an agent, and write report.html.",
     "export": "Write a memory as a point cloud, a ROS map, a floor plan or a fly-through.",
     "generate": "Write simulated scenes to an HDF5 dataset.",
     "import": "Convert posed images from other programs to an HDF5 dataset.",
@@ -21,7 +21,7 @@ COMMANDS = {
     "train-agent": "Train an agent on a frozen scene model.",
     "evaluate-agent": "Score an agent in unseen mazes.",
     "plot": "Draw a picture of a model, a memory or an agent.",
-    "view": "Serve a page that shows a memory as it grows.",
+    "view": "Serve a page to fly through a saved memory, or to watch one grow.",
 }
 _USAGE = "\n".join(
     [

@@ -64,8 +64,8 @@ class Sensors:
         if pose_shape not in ((3,), (4, 4)):
             raise ValueError(f"a pose has shape {pose_shape}; {_advice('pose')}")
         self.image_size: tuple[int, int] = image_shape[0], image_shape[1]
-        if sample:
-            self(*sample)
+        self.sample = sample and self(*sample)
+        """A reading, if it had to reset the environment."""
 
     @property
     def moving_functions(self) -> list[str]:

@@ -56,6 +56,9 @@ class _Remembering:
         else:
             batch, space = None, env.observation_space
         self.memory = model.new_memory(batch, fade, views)
+        if self.sensors.sample:  # So that what the model does not take is refused now.
+            self.write(self.memory, self.sensors.sample)
+            self.memory.reset()
         self._whole = None if isinstance(space, spaces.Dict) else "observation"
         if self.sensors.whole_is_image:
             self._whole = "image"

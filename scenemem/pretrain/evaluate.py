@@ -102,13 +102,13 @@ def score(
     scenes, plain = [], defaultdict(list)
     for trial in trials:
         true = trial.target.images
-        scenes.append(_image_scores(predict(model, trial, generator), true))
+        scenes.append(image_scores(predict(model, trial, generator), true))
         if model.config.decoder == "convdraw":
             scenes[-1] |= _likelihood(model, trial, generator)
         if baselines:
-            mean, nearest = _plain_guesses(model, trial)
-            plain["mean_image"].append(_image_scores(np.broadcast_to(mean, true.shape), true))
-            plain["nearest_view"].append(_image_scores(nearest, true))
+            mean, nearest = plain_guesses(model, trial)
+            plain["mean_image"].append(image_scores(np.broadcast_to(mean, true.shape), true))
+            plain["nearest_view"].append(image_scores(nearest, true))
     result = summarise(scenes) | {"scenes": len(scenes)}
     if model.config.decoder == "convdraw":
         result["pixel_std"] = model.config.convdraw.pixel_std[1]
@@ -121,7 +121,7 @@ def moved(trials: Iterable[Trial], seed: int = 0, shift: float = SHIFT) -> Itera
     return (trial.moved(geometry.random_ground_motion(rng, shift)) for trial in trials)
 
 
-def _plain_guesses(model: MemoryModel, trial: Trial) -> tuple[np.ndarray, Pixels]:
+def plain_guesses(model: MemoryModel, trial: Trial) -> tuple[np.ndarray, Pixels]:
     """A mean image, and for each query the context's image whose pose is nearest."""
     context, target = trial
     if isinstance(model, SceneModel):
@@ -146,7 +146,7 @@ def _jittered(trials: Iterable[Trial], noise: float, seed: int) -> Iterator[Tria
         yield Trial(replace(context, poses=poses), queries)
 
 
-def _image_scores(rendered: Pixels, true: Pixels) -> dict[str, float]:
+def image_scores(rendered: Pixels, true: Pixels) -> dict[str, float]:
     """Each score is taken for every image, on 0..255, and then averaged."""
     scores: dict[str, list[Float[Tensor, " view"]]] = defaultdict(list)
     for start in range(0, len(true), _CHUNK):

@@ -20,7 +20,7 @@ BLUE, GREEN, ORANGE = "#0072B2", "#009E73", "#D55E00"
 PALETTE = "#000000", "#E69F00", GREEN, "#56B4E9", ORANGE, BLUE, "#CC79A7"
 UNSEEN = "#BFDDF2"
 DASHES = "-", "--", "-.", ":"
-_SHOWN = 5
+_SHOWN, _MAP_INCHES = 5, 3.7
 _CURVES = {
     "train/rmse": ("Scene model", "RMSE (0..255)"),
     "train/elbo_nats": ("ELBO", "nats an image"),
@@ -47,35 +47,33 @@ def save(figure: Figure, path: Path) -> None:
 
 def comparison(trials: Sequence[Trial], renders: Sequence[Mapping[str, Pixels]]) -> Figure:
     """For each scene: a map of its poses, its observations, and true over rendered queries."""
-    rows = 1 + len(renders[0])
-    figure = Figure(figsize=(11, len(trials) * (0.85 * rows + 0.35)), layout="constrained")
+    rows = 2 + len(renders[0])
+    height = max(_MAP_INCHES, 0.85 * rows) + 0.3
+    figure = Figure(figsize=(11, len(trials) * height), layout="constrained")
     panels = figure.subfigures(len(trials), squeeze=False)[:, 0]
     for panel, (context, queries), rendered in zip(panels, trials, renders, strict=True):
-        left, right = panel.subfigures(1, 2, width_ratios=(_SHOWN, _SHOWN + 1))
-        grid = left.add_gridspec(2, _SHOWN, height_ratios=(1, max(rows - 1, 1.3)))
-        for column, image in enumerate(context.images[:_SHOWN]):
-            framed(left.add_subplot(grid[0, column]), image, BLUE, "" if column else "observed")
-        plan = left.add_subplot(grid[1, :])
+        left, right = panel.subfigures(1, 2, width_ratios=(4, 7))
+        plan = left.subplots()
         draw_cameras(plan, context.poses, BLUE, f"observed ({len(context)})")
         draw_cameras(plan, queries.poses[:_SHOWN], GREEN, "queries", numbered=True)
         plan.set(box_aspect=1, adjustable="datalim")
-        plan.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
+        plan.legend(loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False, ncols=2)
 
-        table = right.subplots(rows, min(_SHOWN, len(queries)), squeeze=False)
-        for row, (name, images) in zip(
-            table, {"true": queries.images, **rendered}.items(), strict=True
-        ):
-            for column, axes in enumerate(row):
-                framed(axes, images[column], GREEN, "" if column else name)
-        for column, axes in enumerate(table[0]):
-            axes.set_title(str(column + 1), fontsize=8, pad=2)
+        grid = right.add_gridspec(rows, _SHOWN)
+        table = [("observed", context.images), ("true", queries.images), *rendered.items()]
+        for row, (name, images) in enumerate(table):
+            for column, image in enumerate(images[:_SHOWN]):
+                axes = right.add_subplot(grid[row, column])
+                framed(axes, image, GREEN if row else BLUE, "" if column else name)
+                if row == 1:
+                    axes.set_title(str(column + 1), fontsize=10, pad=2)
     return figure
 
 
 def learning_curves(runs: Mapping[str, Curves]) -> Figure:
     """A panel for each of the main curves that any of these runs has."""
     names = [name for name in _CURVES if any(name in curves for curves in runs.values())]
-    figure = Figure(figsize=(3.6 * max(len(names), 1) + 0.4, 3), layout="constrained")
+    figure = Figure(figsize=(4.2 * max(len(names), 1) + 0.4, 3.2), layout="constrained")
     if not names:
         figure.text(0.5, 0.5, "Nothing has been logged yet", ha="center")
     for column, name in enumerate(names, start=1):
@@ -87,7 +85,9 @@ def learning_curves(runs: Mapping[str, Curves]) -> Figure:
                 if held_out is not curves[name]:
                     axes.plot(*curves[name], color=colour, alpha=0.25, label=f"{label}, batch")
                     label += ", held out"
-                axes.plot(*held_out, DASHES[index % len(DASHES)], color=colour, label=label)
+                # A line through one point would not show.
+                style = DASHES[index % len(DASHES)] + "o" * (held_out.shape[1] == 1)
+                axes.plot(*held_out, style, color=colour, label=label)
         axes.set(title=title, xlabel="step", ylabel=unit)
         axes.xaxis.set_major_formatter(lambda step, _: f"{step / 1000:g}k")
         axes.spines[["top", "right"]].set_visible(False)
@@ -102,13 +102,13 @@ def draw_layout(axes: Axes, layout: Layout, wall: str = "0.15") -> None:
     colours = ListedColormap(["white", wall])
     axes.imshow(layout != FREE, colours, origin="lower", extent=extent, interpolation="nearest")
     axes.set(xlabel="x", ylabel="y")
-    axes.tick_params(labelsize=7)
+    axes.tick_params(labelsize=8)
 
 
 def framed(axes: Axes, image: np.ndarray, colour: str, label: str) -> None:
     axes.imshow(image, interpolation="nearest")
     axes.set(xticks=[], yticks=[])
-    axes.set_ylabel(label, fontsize=8, rotation=0, ha="right", va="center")
+    axes.set_ylabel(label, fontsize=10, rotation=0, ha="right", va="center")
     axes.spines[:].set(color=colour, linewidth=2.5)
 
 
@@ -125,7 +125,7 @@ def draw_cameras(
     if arrows:
         axes.quiver(x, y, np.cos(yaw), np.sin(yaw), color=colour, scale=9, width=0.012)
     for number, place in enumerate(zip(x, y, strict=True) if numbered else (), start=1):
-        axes.annotate(str(number), place, (-6, 2), textcoords="offset points", fontsize=7)
+        axes.annotate(str(number), place, (-9, 3), textcoords="offset points", fontsize=10)
     axes.set(aspect="equal", xlabel="x", ylabel="y")
     axes.margins(0.15)
-    axes.tick_params(labelsize=7)
+    axes.tick_params(labelsize=8)

@@ -125,23 +125,23 @@ class Watcher:
         )
         return self._with_camera(picture)
 
-    def panel(self) -> Image.Image:
+    def panel(self, columns: int = 4) -> Image.Image:
         pictures = {
             "render from memory": Image.fromarray(self.render),
             "observation": Image.fromarray(self.moment.image),
             f"step {len(self) - 1}  {self.moment.remark}": self.map(),
             "memory": self.remembered(),
         }
-        widths = [round(self._side * each.width / each.height) for each in pictures.values()]
-        row = Image.new("RGB", (sum(widths) + 3 * _GAP, _TITLE + self._side), "white")
+        side, rows = self._side, -(-len(pictures) // columns)
+        widths = [round(side * each.width / each.height) for each in pictures.values()]
+        lefts = np.cumsum([0, *(np.reshape(widths, (rows, columns)).max(0) + _GAP)]).tolist()
+        sheet = Image.new("RGB", (lefts[-1] - _GAP, rows * (_TITLE + side)), "white")
         for index, (title, picture) in enumerate(pictures.items()):
-            left = sum(widths[:index]) + index * _GAP
-            row.paste(
-                picture.resize((widths[index], self._side), Image.Resampling.NEAREST),
-                (left, _TITLE),
-            )
-            ImageDraw.Draw(row).text((left, 3), title, "black", ImageFont.load_default(13))
-        return row
+            left, top = lefts[index % columns], index // columns * (_TITLE + side)
+            scaled = picture.resize((widths[index], side), Image.Resampling.NEAREST)
+            sheet.paste(scaled, (left, top + _TITLE))
+            ImageDraw.Draw(sheet).text((left, top + 3), title, "black", ImageFont.load_default(13))
+        return sheet
 
     def _see(self, moment: Moment, rendered: bool) -> None:
         if rendered:
@@ -170,18 +170,24 @@ class Watcher:
 
 
 def walk(
-    model: MemoryModel, tour: Tour, number: int = 0, steps: int = 1000, every: int = 2
+    model: MemoryModel,
+    tour: Tour,
+    number: int = 0,
+    steps: int = 1000,
+    every: int = 2,
+    side: int = SIDE,
+    columns: int = 4,
 ) -> Iterator[Image.Image]:
-    """A panel for every `every`th of a tour's first `steps` frames."""
+    """A panel for every `every`th of a tour's first `steps` frames, in 1, 2 or 4 columns."""
     if min(steps, every) < 1:
         raise ValueError("steps and every must be at least 1")
-    watcher = Watcher(model, tour, number)
-    yield watcher.panel()
+    watcher = Watcher(model, tour, number, side)
+    yield watcher.panel(columns)
     for step in range(1, steps):
         if not watcher.advance(render=step % every == 0):
             return
         if step % every == 0:
-            yield watcher.panel()
+            yield watcher.panel(columns)
 
 
 def save_gif(panels: Iterator[Image.Image], path: Path) -> None:

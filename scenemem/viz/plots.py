@@ -6,6 +6,7 @@ from scenemem import files
 from scenemem.data.sets import SETS
 from scenemem.data.sources import split
 from scenemem.integrations.mazes import load_player, play_episodes
+from scenemem.models.base import SceneModel
 from scenemem.runs.curves import read_curves
 from scenemem.runs.folder import LOGS
 from scenemem.viz import agents, figures
@@ -23,13 +24,15 @@ def views(
     *weights: Name, data: Name = "maze-local", scene: int = 0, context: int | None = None
 ) -> Figure:
     """Observations and true views, over each model's renders."""
-    trial = split(open_scene(data, scene, context and context + _QUERIES)[0], context)
+    models = {_label(name, weights): open_weights(name)[0] for name in weights}
+    # All get the same frames, so one that has a camera of its own decides.
+    strictest = max(models.values(), key=lambda model: isinstance(model, SceneModel))
+    trial = split(open_scene(data, scene, context and context + _QUERIES, strictest)[0], context)
     trial, renders = trial._replace(target=trial.target[:_QUERIES]), {}
-    for name in weights:
-        model, _ = open_weights(name)
+    for label, model in models.items():
         remembered = model.new_memory()
         write(remembered, trial.context)
-        renders[_label(name, weights)] = render(remembered, trial.target)
+        renders[label] = render(remembered, trial.target)
     return figures.comparison([trial.moved(remembered.upright)], [renders])
 
 
@@ -41,8 +44,9 @@ def memory(
     weights: Name, data: Name = "maze-base", scene: int = 0, context: int | None = None
 ) -> Figure:
     """The map from a scene's views: by default 100 of a simulated set's, and all of a file's."""
-    seen, layout = open_scene(data, scene, context or (_MAP_VIEWS if str(data) in SETS else None))
-    remembered = open_weights(weights)[0].new_memory()
+    model, most = open_weights(weights)[0], _MAP_VIEWS if str(data) in SETS else None
+    seen, layout = open_scene(data, scene, most if context is None else context, model)
+    remembered = model.new_memory()
     write(remembered, seen)
     return memories.memory_map(remembered, seen.poses, layout)
 
@@ -50,8 +54,9 @@ def memory(
 def entropy(
     weights: Name, data: Name = "maze-walk", scene: int = 0, context: int | None = None
 ) -> Figure:
-    seen, _ = open_scene(data, scene, context or (_WALK_VIEWS if str(data) in SETS else None))
-    return memories.entropy(open_weights(weights)[0], seen)
+    model, most = open_weights(weights)[0], _WALK_VIEWS if str(data) in SETS else None
+    seen, _ = open_scene(data, scene, most if context is None else context, model)
+    return memories.entropy(model, seen)
 
 
 def paths(*weights: Name, scene: int = 0) -> Figure:

@@ -8,17 +8,21 @@ from jaxtyping import Float, UInt8
 from scenemem import files, geometry
 from scenemem.agents import weights as agent_weights
 from scenemem.agents.weights import Agent
-from scenemem.data.sets import QUERIES, SETS
+from scenemem.data.sets import QUERIES, ROOMS, SETS
 from scenemem.data.sources import open_file
-from scenemem.data.streams import Split, generator, simulate_scene
+from scenemem.data.store import SceneFile
+from scenemem.data.streams import Split, generator, simulate, simulate_scene
 from scenemem.files import tensor_files
 from scenemem.frames import MAX_VIEWS, Frames
 from scenemem.integrations import mazes
 from scenemem.models import weights as model_weights
+from scenemem.models.base import SceneModel
 from scenemem.models.model import MemoryModel
 from scenemem.remember import Memory
 from scenemem.sim.layouts import Layout
 from scenemem.sim.renderer import EYE_HEIGHT
+
+_ROOM_VIEWS = 200
 
 
 class Moment(NamedTuple):
@@ -77,11 +81,13 @@ class MazeTour:
 class DataTour:
     fade = 0.0
 
-    def __init__(self, data: files.PathLike, views: int | None = None) -> None:
-        self._data, self._views = data, views
+    def __init__(
+        self, data: files.PathLike, views: int | None = None, model: MemoryModel | None = None
+    ) -> None:
+        self._data, self._views, self._model = data, views, model
 
     def start(self, number: int) -> Moment:
-        scene, layout = open_scene(self._data, number, self._views)
+        scene, layout = open_scene(self._data, number, self._views, self._model)
         self._left = (Moment(scene[view : view + 1], layout) for view in range(len(scene)))
         return next(self._left)
 
@@ -90,19 +96,27 @@ class DataTour:
 
 
 def open_scene(
-    data: files.PathLike, number: int, views: int | None = None
+    data: files.PathLike, number: int, views: int | None = None, model: MemoryModel | None = None
 ) -> tuple[Frames, Layout | None]:
-    """A scene of a file or a test scene of a set, with at most `views` views; and its true plan."""
+    """A scene of a file or a test scene of a set, with at most `views` views; and its true plan.
+
+    A `model` with no camera of its own gets a file's views as they were recorded.
+    """
     if number < 0 or (views is not None and not 0 < views <= MAX_VIEWS):
         raise ValueError(f"the scene's number must be 0 or more, and its views 1 to {MAX_VIEWS:,}")
     if (name := str(data)) in SETS:
         count, rng = views or SETS[name].context + QUERIES, generator(Split.TEST, 0, number)
         true, scene = simulate_scene(name, Split.TEST, rng, count)
         return scene, true.layouts[0]
+    if name == ROOMS:
+        rng = generator(Split.TEST, 0, number)
+        return simulate(name, Split.TEST, rng, views or _ROOM_VIEWS), None
     file = open_file(data)
+    if model is not None and not isinstance(model, SceneModel):
+        file = SceneFile(file.path)
     if number >= len(file):
         raise ValueError(f"{data}: its scenes are numbered 0 to {len(file) - 1}")
-    return file.read(number)[:views], None
+    return file.read(number, np.arange(file.view_counts[number])[:views]), None
 
 
 def format_of(weights: files.PathLike) -> str:
@@ -131,5 +145,5 @@ def open_tour(
     """Without data, the agent plays; the shipped one, if the weights are a scene model's."""
     model, agent = open_weights(weights)
     if data:
-        return model, DataTour(data, views)
+        return model, DataTour(data, views, model)
     return model, MazeTour(agent or agent_weights.load("collector"))
