@@ -15,7 +15,7 @@ from scenemem import files
 from scenemem.runs.budget import Budget
 from scenemem.runs.config import RunConfig, Stopped
 from scenemem.runs.folder import CHECKPOINT, LOGS, AtomicCheckpoints
-from scenemem.runs.hardware import has_bf16
+from scenemem.runs.hardware import has_bf16, keep_freed_memory
 from scenemem.runs.quiet import quiet_lightning, quiet_log_writer
 
 
@@ -103,6 +103,7 @@ def fit(
             return
     threads = torch.get_num_threads()
     torch.set_num_threads(max(1, cpu_threads(trainer, budget.config) // lanes))
+    keep_freed_memory()
     # Saturated sigmoids make denormal gradients, which are many times slower to compute with.
     torch.set_flush_denormal(True)
     try:
