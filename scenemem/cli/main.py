@@ -12,6 +12,7 @@ from scenemem.runs.config import Stopped
 
 COMMANDS = {
     "demo": "Remember a building, train a model and an agent, and write report.html.",
+    "remember": "Fill a memory from a capture, with no training.",
     "export": "Write a memory as a point cloud, a ROS map, a floor plan or a fly-through.",
     "generate": "Write simulated scenes to an HDF5 dataset.",
     "import": "Convert posed images from other programs to an HDF5 dataset.",

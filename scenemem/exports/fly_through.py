@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from scenemem import files, geometry
 from scenemem.bars import progress_bar
+from scenemem.frames import spaced
 from scenemem.memory.plan import FloorPlan
 from scenemem.remember import Memory
 
@@ -40,7 +41,7 @@ def flight(memory: Memory, frames: int | None = None) -> np.ndarray:
     """Poses at an even pace: 4x4 along a walk, or x, y and yaw across the map."""
     views = memory.views
     if views is not None and len(views) > 1:
-        depth = memory.look(views.poses[:: -(-len(views) // 5)]).depth
+        depth = memory.look(views.poses[spaced(len(views), 5)]).depth
         scale = np.median(depth[np.isfinite(depth)]) if np.isfinite(depth).any() else 1.0
         steps = _steps(views.poses, scale)
         if np.median(steps) < _JUMP / 2 and steps.any():
