@@ -89,7 +89,8 @@ def test_fine_tuning_starts_from_the_weights_score_at_any_scale(mazes, model, tm
 def test_scores_keep_to_held_out_scenes_or_say_that_there_are_none(mazes, tmp_path, run):
     scenes = (Frames(s.images[:, ::4, ::4], s.poses) for s in stream("rfc", Split.TRAIN, 100, 0, 2))
     write_dataset(many := tmp_path / "many.h5", scenes)
-    run("train", "gqn", "--data", many, "--steps", 1, "--out", tmp_path / "a")
+    for _ in range(2):  # The second time finds it finished.
+        run("train", "gqn", "--data", many, "--steps", 1, "--out", tmp_path / "a")
     command = "evaluate", tmp_path / "a", "--data", many, "--json"
     assert json.loads(run(*command))["scenes"] == 2
     assert json.loads(run(*command, "--all-scenes"))["scenes"] == 100

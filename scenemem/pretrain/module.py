@@ -100,6 +100,11 @@ class SceneModule(LightningModule):
         self._suited = True
         return line
 
+    def note_data(self, source: Source) -> None:
+        """So that scores of the saved weights can keep off the scenes that they trained on."""
+        if source.identity() not in self.trained_on:
+            self.trained_on.append(source.identity())
+
     def save_weights(self, path: files.PathLike, **notes: Any) -> None:
         """Write the file that `scenemem.load` and the commands take."""
         weights.save(self.model, path, trained_on=self.trained_on, **notes)
@@ -110,10 +115,15 @@ class SceneModule(LightningModule):
             if stage == "fit" and not self._suited and self.geometry not in (None, Geometry()):
                 raise ValueError("geometry= needs a SceneDataModule; set ModelConfig.lattice")
             return
+        before = self.model.config
         if stage == "fit" or not self._trained:
             self.adapt(source)
-        if stage == "fit" and source.identity() not in self.trained_on:
-            self.trained_on.append(source.identity())
+        # Such processes hand back weights alone, which would land in a model of the old geometry.
+        spawned = getattr(self.trainer.strategy, "_start_method", "popen") != "popen"
+        if spawned and self.model.config != before:
+            raise ValueError("with spawned processes, call module.adapt(data.source) before fit")
+        if stage == "fit":
+            self.note_data(source)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         hidden = self._hidden_weights()
@@ -124,7 +134,7 @@ class SceneModule(LightningModule):
         return batch if _holds_frames(batch) else super().transfer_batch_to_device(batch, *args)
 
     def on_train_start(self) -> None:
-        self.model.train()
+        self.model.train().source = None  # Its weights are about to differ from that file's.
         self._helper = ThreadPoolExecutor(1) if self.lanes > 1 else None
 
     def on_train_end(self) -> None:
@@ -202,7 +212,6 @@ class SceneModule(LightningModule):
     def _hold(self, model: MemoryModel) -> None:
         if self.only:
             starting.train_only(model, self.only)
-        model.source = None
         self.model, self.lesson = model.train(), lesson_for(model)
         self._hidden = []
         settings = {

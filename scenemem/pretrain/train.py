@@ -56,6 +56,7 @@ def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
     if module.starting_digest:
         inputs["init"] = module.starting_digest
     geometry = module.adapt(data.source)
+    module.note_data(data.source)
     config = replace(config, model=module.model.config)
 
     budget = Budget(config)
