@@ -23,7 +23,7 @@ _PACE, _JUMP = 0.06, 1.5  # In radians, or in the distance that changes a view a
 def write(memory: Memory, path: Path, frames: int | None = None) -> None:
     if frames is not None and not 2 <= frames <= MAX_FRAMES:
         raise ValueError(f"a fly-through has 2 to {MAX_FRAMES:,} frames, not {frames}")
-    poses, pictures = flight(memory, frames), []
+    poses, pictures = flight(memory, frames), list[Image.Image]()
     for start in progress_bar(range(0, len(poses), _CHUNK), desc="rendering"):
         pictures += map(_enlarged, memory.render(poses[start : start + _CHUNK]))
     with files.atomic(path) as staged:

@@ -74,6 +74,8 @@ class SceneModule(LightningModule):
         self._trained = start is not None
         self._suited = isinstance(model, MemoryModel)
         if isinstance(model, MemoryModel):
+            if geometry != Geometry():
+                raise ValueError("a loaded model keeps its geometry; pass its name or its file")
             frozen = not any(weight.requires_grad for weight in model.parameters())
             self._hold(model.requires_grad_(True) if frozen else model)
         elif start is None:
