@@ -11,7 +11,7 @@ from scenemem.kept.fetch import fetch
 from scenemem.kept.overlap import overlap
 from scenemem.kept.splat import Guess, fill_holes, guess_depth
 from scenemem.kept.store import KeptViews
-from scenemem.kept.view import Lens, Plane, Size, View, halved
+from scenemem.kept.view import Lens, Plane, Size, View, halved, resized
 from scenemem.kept.warps import pair, rays
 
 HINTS = 5
@@ -76,6 +76,8 @@ def gather(
 
     padded = np.arange(counts[0]) % len(sources)  # Queries can then share a batch.
     images, warps = np.stack([sources[index].image for index in padded]), pairs.forward[padded]
+    if size[0] * size[1] * 3 < images[0, ..., 0].size:  # Or a small render would alias.
+        images = np.stack([resized(image, halved(image.shape)) for image in images])
     evidence = Evidence(images, warps, which, layers, guess.nearness, hints, None)
     if nearness is None:
         evidence = evidence._replace(nearness=guess.nearness * (1 + change))

@@ -1,5 +1,4 @@
-"""Colours of kept views, looked up through a query's depth. The CPU has a faster kernel for when
-no gradients are needed."""
+"""Colours of kept views, looked up through a query's depth, with faster kernels on the CPU."""
 
 from typing import Any
 
@@ -28,13 +27,31 @@ def fetch(
     if shifts is None:
         shifts = nearness.new_zeros(*which.shape[:2], 2, *which.shape[2:])
     given = images, warps, which, nearness, within, shifts
-    if images.device.type != "cpu" or any(part.requires_grad for part in given):
-        with torch.autocast(images.device.type, enabled=False):
+    with torch.autocast(images.device.type, enabled=False):
+        if images.device.type != "cpu" or warps.requires_grad:
             return fetch_with_torch(*given)
-    colours = torch.empty(*which.shape[:2], len(within), 3, *which.shape[2:])
-    pixels, *others = (part.contiguous().numpy() for part in given)
-    _fetch(pixels.view(np.uint32)[..., 0], *others, colours.numpy())
-    return colours
+        return _Fetch.apply(*(part.contiguous() for part in given))
+
+
+class _Fetch(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *given: Tensor) -> Tensor:
+        ctx.save_for_backward(*given)
+        which, within = given[2], given[4]
+        colours = torch.empty(*which.shape[:2], len(within), 3, *which.shape[2:])
+        _fetch(*_arrays(*given, colours))
+        return colours
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        given = ctx.saved_tensors
+        nearness, shifts = torch.zeros_like(given[3]), torch.zeros_like(given[5])
+        _slopes(*_arrays(*given, upstream.contiguous(), nearness, shifts))
+        return None, None, None, nearness, None, shifts
+
+
+def _arrays(images: Tensor, *others: Tensor) -> list[np.ndarray]:
+    return [images.numpy().view(np.uint32)[..., 0], *(part.detach().numpy() for part in others)]
 
 
 def fetch_with_torch(
@@ -108,3 +125,43 @@ def _fetch(
                         out[0, row, column] = np.float32(red) * unit
                         out[1, row, column] = np.float32(green) * unit
                         out[2, row, column] = np.float32(blue) * unit
+
+
+@fast
+def _slopes(
+    images: Any,
+    warps: Any,
+    which: Any,
+    nearness: Any,
+    within: Any,
+    shifts: Any,
+    upstream: Any,
+    by_nearness: Any,
+    by_shift: Any,
+) -> None:
+    height, width = images.shape[2:]
+    rows, columns = which.shape[2:]
+    for query, layer, sample, row in np.ndindex((*which.shape[:2], len(within), rows)):
+        shift, given = shifts[query, layer], upstream[query, layer, sample]
+        for column in range(columns):
+            view = which[query, layer, row, column]
+            warp, image = warps[query, view], images[query, view]
+            u, v = (column + within[sample, 0]) / columns, (row + within[sample, 1]) / rows
+            s, t, ratio = project(warp, u, v, nearness[query, sample, row, column])
+            across, along = s * width + shift[0, row, column], t * height + shift[1, row, column]
+            (x, right), (y, down) = corner(across / width, width), corner(along / height, height)
+            a = b = c = d = np.float32(0)
+            for channel in range(3):
+                weight, bits = given[channel, row, column] * np.float32(1 / 255), 8 * channel
+                a += weight * np.float32(image[y, x] >> bits & 255)
+                b += weight * np.float32(image[y, x + 1] >> bits & 255)
+                c += weight * np.float32(image[y + 1, x] >> bits & 255)
+                d += weight * np.float32(image[y + 1, x + 1] >> bits & 255)
+            dx = ((b - a) * (1 - down) + (d - c) * down) * (0.5 < across < width - 0.5)
+            dy = ((c - a) * (1 - right) + (d - b) * right) * (0.5 < along < height - 0.5)
+            by_shift[query, layer, 0, row, column] += dx
+            by_shift[query, layer, 1, row, column] += dy
+            moves = dx * width * (warp[0, 3] - s * warp[2, 3]) + dy * height * (
+                warp[1, 3] - t * warp[2, 3]
+            )
+            by_nearness[query, sample, row, column] += moves * ratio

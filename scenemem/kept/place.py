@@ -47,6 +47,13 @@ class Place:
     def voxels(self) -> Voxels:
         return Voxels(self.tiles, self.scene, self.scale / _CELLS_A_SCALE)
 
+    def usual_lens(self, size: Size) -> tuple[Lens, bool]:
+        """The lens last given for images of this shape, or else the one found; and which it is."""
+        lens, last = self.camera or (None, size)
+        if lens is not None and abs(last[0] * size[1] / (last[1] * size[0]) - 1) < 0.02:
+            return lens, True
+        return self.finder.lens(size), False
+
     def write(self, view: View, measure: Measure) -> None:
         """`view` has no depth yet."""
         view.rank, self.written = self.written, self.written + 1

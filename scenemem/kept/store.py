@@ -2,24 +2,49 @@
 
 from collections.abc import Iterator
 from itertools import chain, product
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from scenemem.frames import MAX_VIEWS, Frames
 from scenemem.geometry import Poses
-from scenemem.kept.view import View, resized, to_intrinsics
+from scenemem.kept.view import Rgba, View, resized, to_intrinsics
+from scenemem.kept.warps import fast
 
 COARSE = 12, 16
 _BYTES_A_SCENE, _BYTES_IN_ALL = 512 * 2**20, 4 * 2**30
 _NEAREST, _ABREAST = 40, 24  # Candidates: those closest to a camera, and those a step from it.
 _STEP = 0.2  # As a share of a view's depth.
+_COLOUR_BINS = 6
 _AROUND = list(product((-1, 0, 1), repeat=3))
 
 
 def default_budget(view: View, scenes: int) -> int:
     """As many views like this one as fit in a scene's share of memory."""
     return min(min(_BYTES_A_SCENE, _BYTES_IN_ALL // scenes) // view.nbytes, MAX_VIEWS)
+
+
+def signature(thumbnail: Rgba) -> Float[np.ndarray, " bin"]:
+    """The root of a histogram of colours. The product of two says how alike they are."""
+    counts = np.zeros((_COLOUR_BINS + 1,) * 3, np.float32)
+    _count_colours(thumbnail.reshape(-1, 4), counts)
+    return np.sqrt(counts[:-1, :-1, :-1] / thumbnail[..., 0].size).ravel()
+
+
+@fast
+def _count_colours(pixels: Any, counts: Any) -> None:
+    """By brightness and two ratios that exposure leaves alone. Each pixel is shared by 8 bins."""
+    last = _COLOUR_BINS - 1
+    for red, green, blue, _ in pixels:
+        total = 12.0 + red + green + blue
+        x = last * np.sqrt(total / 778)
+        y = last * min(max(0.5 + 1.5 * (1.0 * red - green) / total, 0.0), 1.0)
+        z = last * min(max(0.6 + 1.5 * (blue - 0.5 * (1.0 * red + green)) / total, 0.0), 1.0)
+        for i in range(int(x), int(x) + 2):
+            for j in range(int(y), int(y) + 2):
+                for k in range(int(z), int(z) + 2):
+                    counts[i, j, k] += (1 - abs(x - i)) * (1 - abs(y - j)) * (1 - abs(z - k))
 
 
 class KeptViews:
@@ -37,6 +62,8 @@ class KeptViews:
         """Typical is the median nearness."""
         self.coarse = np.zeros((0, 2, *COARSE), np.float32)
         """Nearness and confidence."""
+        self.thumbnails = np.zeros((0, *COARSE, 4), np.uint8)
+        self.signatures = np.zeros((0, _COLOUR_BINS**3), np.float32)
 
     def __len__(self) -> int:
         return len(self._views)
@@ -50,7 +77,15 @@ class KeptViews:
     def add(self, view: View) -> int:
         index = len(self)
         if index == len(self.poses):
-            for name in ("poses", "lenses", "ranks", "typical", "coarse"):
+            for name in (
+                "poses",
+                "lenses",
+                "ranks",
+                "typical",
+                "coarse",
+                "thumbnails",
+                "signatures",
+            ):
                 rows = getattr(self, name)
                 more = np.zeros((max(index, 8), *rows.shape[1:]), rows.dtype)
                 setattr(self, name, np.concatenate([rows, more]))
@@ -64,6 +99,8 @@ class KeptViews:
         view = self._views[index]
         self.poses[index], self.lenses[index], self.ranks[index] = view.pose, view.lens, view.rank
         self.coarse[index] = [resized(part, COARSE) for part in (view.nearness, view.confidence)]
+        self.thumbnails[index] = resized(view.image, COARSE)
+        self.signatures[index] = signature(self.thumbnails[index])
         nearness = np.sort(self.coarse[index, 0], None)
         self.typical[index] = nearness[(len(nearness) + np.count_nonzero(nearness == 0) - 1) // 2]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from scenemem.kept.view import View
@@ -22,11 +22,23 @@ OFFSETS = np.indices((SIDE,) * 3).reshape(3, -1).T
 _CORNERS = np.indices((2,) * 3).reshape(3, -1).T
 _REACH, _SKY_REACH = 80, 24  # Cells.
 _AROUND = _REACH // SIDE + 1
+_SEEN, _UNSEEN = 0.15, 0.002  # Evidence: from which a cell counts as seen; and that of the prior.
+_FREE_WEIGHT = 0.3  # A cell is seen through from many more places than its surface is hit from.
 _DOUBT = 0.08  # Space this close in front of a surface, as a share of its depth, is left alone.
 
 
 def evidence(values: Float[Tensor, "block cell channel"]) -> Float[Tensor, "block cell"]:
     return values[..., HIT] + values[..., FREE]
+
+
+def chance_of_surface(
+    values: Float[np.ndarray, "*cell channel"], trust_trail: bool = True
+) -> tuple[Float[np.ndarray, "*cell"], Bool[np.ndarray, "*cell"]]:
+    """Also whether each was seen. With no evidence it is a half; where a camera has been, 0."""
+    hit, free = values[..., HIT], values[..., FREE]
+    chance = (hit + _UNSEEN / 2) / (hit + _FREE_WEIGHT * free + _UNSEEN)
+    untrodden = (5 * (1 - values[..., WALKED]) - 0.01).clip(0, 1) if trust_trail else np.float32(1)
+    return chance * untrodden, (hit + free > _SEEN) | (untrodden < 0.5)
 
 
 def new_blocks(scenes: int, fade: float) -> Tiles:

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
@@ -32,6 +33,10 @@ class LearnedCamera(nn.Module):
     def half_extent(self) -> Float[Tensor, "2"]:
         """Half the image's width and height, on the plane at depth 1."""
         return self.shape * torch.exp(-self.log_focal)
+
+    def lens(self) -> Float[np.ndarray, "4"]:
+        """fx, fy, cx and cy as shares of the image's width and height."""
+        return np.array([*(0.5 / self.half_extent()).tolist(), 0.5, 0.5])
 
     def rays(self, pixels: Float[Tensor, "2 ray"]) -> Float[Tensor, "3 ray"]:
         """Unit vectors in the camera's frame."""

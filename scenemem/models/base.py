@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from scenemem.frames import Cameras, Frames
 from scenemem.geometry import Poses
+from scenemem.kept.splat import fill_holes
 from scenemem.memory.protocols import Code, Spatial
 from scenemem.memory.state import State
 from scenemem.memory.tiles import Tiles
@@ -79,8 +80,16 @@ class SceneModel(MemoryModel):
         return State(self.new_tiles(scenes, fade))
 
     def observe(self, state: State, frames: Frames) -> None:
+        self.write(state.tiles, self.signed(frames), frames.poses, frames.cameras.scenes)
+
+    def signed(self, frames: Frames) -> Images:
+        """The images as the encoder takes them. Overlays are painted over with what is around."""
         images = to_signed(frames.images, self.device)
-        self.write(state.tiles, images, frames.poses, frames.cameras.scenes)
+        if frames.mask is None:
+            return images
+        pairs = zip(images.detach().permute(0, 2, 3, 1).cpu().numpy(), frames.mask, strict=True)
+        painted = self.tensor(np.stack([fill_holes(image, mask, 0.0) for image, mask in pairs]))
+        return images.where(self.tensor(frames.mask)[:, None] > 0, painted.permute(0, 3, 1, 2))
 
     def predict(
         self, state: State, cameras: Cameras, generator: torch.Generator | None = None
@@ -151,8 +160,8 @@ class SceneModel(MemoryModel):
 
     def check_frames(self, frames: Frames) -> None:
         super().check_frames(frames)
-        if frames.depth is not None or frames.mask is not None:
-            raise ValueError(f"{self.config.kind} takes no depth and no mask; smn-any does")
+        if frames.depth is not None:
+            raise ValueError(f"{self.config.kind} has no use for depth; smn and smn-any have")
 
     def pose_vectors(self, poses: Poses | Tensor, centred: bool = True) -> Float[Tensor, "view 7"]:
         """The position, and the sine and cosine of yaw and pitch, as GQN takes them."""

@@ -64,12 +64,15 @@ class RecallConfig:
     """Depths tried around the first guess."""
     span: float = 0.3
     """How far these go each way, in log depth."""
+    base_weight: float = 0.05
+    """Before any learning, that of the image from elsewhere beside a perfect view's 1."""
     focus: UNetConfig = UNetConfig((48, 64), (1, 2))
     blend: UNetConfig = UNetConfig((32, 48, 64), (1, 1, 1))
 
     def __post_init__(self) -> None:
         require_within(self, 1, 64, "views", "layers", "steps")
         require_within(self, 0, 2, "span")
+        require_positive(self, "base_weight")
 
 
 @dataclass(frozen=True)
@@ -143,13 +146,14 @@ _PAPER = ModelConfig(
 )
 
 PRESETS = {
-    "smn": ModelConfig(),
+    "smn": ModelConfig(recall=RecallConfig()),
     "smn-any": ModelConfig(
         "smn-any",
         recall=RecallConfig(
             layers=5,
             steps=5,
             span=0.1,
+            base_weight=0.001,
             focus=UNetConfig((48, 64), (1, 1)),
             blend=UNetConfig((32, 48, 64, 96), (1, 2, 2, 2)),
         ),

@@ -1,5 +1,6 @@
 """Recall: the networks that draw a view from the colours of kept views."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -110,6 +111,7 @@ class Recall(nn.Module):
     def __init__(self, config: RecallConfig) -> None:
         super().__init__()
         self.focus, layers = Focus(config), config.layers
+        self.counts, self.base_prior = (config.views, layers), math.log(config.base_weight)
         corners = torch.tensor([[0.25, 0.25], [0.75, 0.25], [0.25, 0.75], [0.75, 0.75]])
         self.register_buffer("corners", corners, persistent=False)
         self.register_buffer("gains", torch.tensor(_GAINS).float()[:, None, None], persistent=False)
@@ -131,18 +133,18 @@ class Recall(nn.Module):
         colours = self._fetch(evidence, level, shifts)
         base = split_pixels(F.interpolate(evidence.base, (2 * rows, 2 * columns), mode="bilinear"))
         colours = torch.cat([colours, base[:, None]], 1)
-        prior = F.pad(prior, (0, 0, 0, 0, 0, 1), value=-7.0)[:, :, None]
-        mean = (colours * prior.softmax(1)[:, :, :, None]).sum(1)
-        apart = (colours - mean[:, None]).flatten(2, 3) * (1 / contrast[:, None])
+        prior = F.pad(prior, (0, 0, 0, 0, 0, 1), value=self.base_prior)[:, :, None]
+        mean = (colours.detach() * prior.softmax(1)[:, :, :, None]).sum(1)
+        apart = (colours.detach() - mean[:, None]).flatten(2, 3) * (1 / contrast[:, None])
         planes = [
             ((mean - average[:, None]) / contrast[:, None]).flatten(1, 2),
             2 * apart.flatten(1, 2),
             (apart[:, :-1].abs().mean(2) + 0.02).log() * 0.5 + 1,
             cues,
             (cost + 0.03).log() * 0.5,
-            4 * (level - to_level(evidence.nearness.float())[:, None]),
+            4 * (level.detach() - to_level(evidence.nearness.float())[:, None]),
         ]
-        outputs = self.head(self.body(self.stem(torch.cat([each.detach() for each in planes], 1))))
+        outputs = self.head(self.body(self.stem(torch.cat(planes, 1))))
         logits, correction, sharpen, brighten, nudge, confidence = outputs.split(self.sizes, 1)
         shares = (2 * logits.unflatten(1, (-1, 4)) + prior).softmax(1)
         mixed = (colours * shares[:, :, :, None]).sum(1)

@@ -4,14 +4,19 @@ A cell's channels are colour (3), the sky's colour in the views that saw it (3),
 features, and last `hit` and `free`. All but those two are sums weighted by `hit`.
 """
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from scenemem.frames import Cameras, Frames
+from scenemem.frames import Cameras, Frames, spaced
 from scenemem.geometry import Poses
+from scenemem.kept.binned import BinnedViews
+from scenemem.kept.view import View, resized, sensed_nearness, to_rgba
 from scenemem.memory.arrays import host
 from scenemem.memory.lattice import SIDE, block
 from scenemem.memory.probes import probe_points
@@ -24,14 +29,20 @@ from scenemem.models.base import SceneModel, Worlds
 from scenemem.models.config import ModelConfig
 from scenemem.models.decoder import Condition, Layers
 from scenemem.models.encoder import Encoder
+from scenemem.models.field_recall import sharpened
 from scenemem.models.fill import Fill
 from scenemem.models.model import Prediction
-from scenemem.models.pixels import SPAN, Images, to_uint8
+from scenemem.models.pixels import SPAN, Images, to_bytes, to_signed, to_uint8
+from scenemem.models.recall import Recall
 from scenemem.queries.field_map import FieldMap
 
 _COLOUR, _SKY = slice(0, 3), slice(3, 6)
 _TYPICAL_LOG_DEPTH = 1.7  # In cells.
 _HALF_SEEN = 2.0  # The evidence at which a cell reads at half strength.
+_HALF_SURE, _SHARPEST = 5.0, 24.0  # Sharpnesses of a depth: at a confidence of a half; a sensor's.
+_RECALLED_A_STEP = 2  # Each costs as much as several renders.
+
+Maps = Float[Tensor, "view row column channel"]
 
 
 class RaySmn(SceneModel):
@@ -45,8 +56,51 @@ class RaySmn(SceneModel):
         self.encoder = Encoder(config, outputs=config.channels - 5 + 3)
         self.controller = RayController(lattice, config.map_size, ray.samples, ray.initial_fov)
         self.fill = Fill(config, summary)
+        # ConvDRAW's renders are samples, which recall would turn back into a mean.
+        self.recall = (
+            Recall(config.recall) if config.recall and config.decoder == "direct" else None
+        )
+
+    def new_state(self, scenes: int = 1, fade: float = 0.0, views: int | None = None) -> State:
+        if self.recall is None or views == 0:
+            return super().new_state(scenes, fade, views)
+        return BinnedViews(self.new_tiles(scenes, fade), self.config.lattice.spacing, views)
+
+    def check_frames(self, frames: Frames) -> None:
+        super().check_frames(replace(frames, depth=None))
+
+    def observe(self, state: State, frames: Frames) -> None:
+        maps, scenes = self._encode(self.signed(frames)), frames.cameras.scenes
+        if frames.depth is not None:
+            maps = self._with_depth(maps, frames)
+        self.controller.save(state.tiles, maps, frames.poses, scenes)
+        if isinstance(state, BinnedViews):
+            centre, sharpness = maps[..., -2:].detach().movedim(-1, 0).float().cpu().numpy()
+            nearness = np.exp(-centre) / np.float32(self.config.lattice.spacing)
+            confidence, lens = sharpness / (sharpness + _HALF_SURE), self.controller.camera.lens()
+            for index, image in enumerate(to_bytes(frames.images)):
+                rgba = to_rgba(image, None if frames.mask is None else frames.mask[index])
+                sure = confidence[index] * (resized(rgba, self.config.map_size)[..., 3] > 200)
+                view = View(frames.poses[index].copy(), lens, rgba, nearness[index].copy(), sure)
+                state.keep(int(scenes[index]), view)
 
     def write(self, tiles: Tiles, images: Images, poses: Poses, worlds: Worlds) -> None:
+        self.controller.save(tiles, self._encode(images), poses, worlds)
+
+    def _with_depth(self, maps: Maps, frames: Frames) -> Maps:
+        """A sensor's depth, where it has one, in place of the encoder's guess."""
+        assert frames.depth is not None
+        depth = frames.depth if frames.mask is None else np.where(frames.mask, frames.depth, 0)
+        nearness = self.tensor(
+            np.stack([sensed_nearness(each, self.config.map_size) for each in depth])
+        )
+        centre = -(nearness * self.config.lattice.spacing).clamp(min=1e-3).log()
+        sensed = torch.stack([centre, torch.full_like(centre, _SHARPEST)], -1)
+        return torch.cat(
+            [maps[..., :-2], sensed.where(~centre.isnan()[..., None], maps[..., -2:])], -1
+        )
+
+    def _encode(self, images: Images) -> Maps:
         outputs = self.encoder(images).permute(0, 2, 3, 1)
         sizes = 3, outputs.shape[-1] - 6, 1, 1, 1
         colour, features, depth, sureness, skyness = outputs.split(sizes, -1)
@@ -57,9 +111,7 @@ class RaySmn(SceneModel):
         # Unbounded, both of these run away.
         centre = _TYPICAL_LOG_DEPTH + 2.2 * torch.tanh(0.15 * depth)
         sharpness = torch.exp(2 + 1.2 * torch.tanh(0.3 * sureness))
-        self.controller.save(
-            tiles, torch.cat([colour, sky, features, centre, sharpness], -1), poses, worlds
-        )
+        return torch.cat([colour, sky, features, centre, sharpness], -1)
 
     def load(self, tiles: Tiles, poses: Poses, worlds: Worlds, shared: bool = False) -> Condition:
         """With `shared`, cameras that stand close together share the work of filling in."""
@@ -93,14 +145,7 @@ class RaySmn(SceneModel):
     ) -> Float[Tensor, "2 view height width"]:
         """Each pixel's depth along the optical axis, infinite in the sky; and a confidence from
         0 to 1, which is high when views have covered all of its ray."""
-        assert condition.layers is not None
-        assert condition.log_distance is not None
-        lattice, controller = self.config.lattice, self.controller
-        sky, reach = condition.layers.sky_share.flatten(1), lattice.reach / lattice.spacing
-        met = (condition.log_distance.flatten(1) - sky * np.log(reach)) / (1 - sky).clamp(min=1e-3)
-        distance = lattice.spacing * met.clamp(max=np.log(reach)).exp()
-        rays = controller.camera.rays(controller.pixels)
-
+        lattice, (distance, sky, rays) = self.config.lattice, self._surfaces(condition)
         along = (poses[:, :3, :3] @ rays.cpu().numpy()).transpose(0, 2, 1)[:, :, None]
         lengths = distance.cpu().numpy()[..., None, None] * np.array([[0.35], [0.7], [1]])
         lengths = np.where(sky.cpu().numpy()[..., None, None] > 0.5, lattice.spacing, lengths)
@@ -112,16 +157,62 @@ class RaySmn(SceneModel):
         ).unbind(1)
         return torch.stack([log_depth.exp().masked_fill(sky > 0.5, torch.inf), confidence])
 
+    def predict(
+        self, state: State, cameras: Cameras, generator: torch.Generator | None = None
+    ) -> Prediction:
+        poses = cameras.poses if cameras.live is None else cameras.live
+        condition = self.load(state.tiles, poses, cameras.scenes)
+        images = self.decode(condition, None, generator).images
+        return Prediction(self._recalled(state, cameras, condition, images))
+
     def reconstruct(
         self, state: State, target: Frames, generator: torch.Generator | None = None
     ) -> Prediction:
+        """The images are the decoder's. Recall learns beside it, and never changes the cells."""
         condition = self.load(state.tiles, target.poses, target.cameras.scenes, shared=True)
-        return self.decode(condition, target, generator)
+        predicted = self.decode(condition, target, generator)
+        if not isinstance(state, BinnedViews):
+            return predicted
+        alone = not predicted.images.requires_grad
+        few = spaced(len(target), len(target) if alone else _RECALLED_A_STEP)
+        images = self._recalled(state, target.cameras, condition, predicted.images.detach(), few)
+        errors = (images - to_signed(target[few].images, self.device)).square().mean((1, 2, 3))
+        return predicted._replace(losses={"recall": (errors + 1e-6).sqrt().mean()})
 
     def look(self, state: State, cameras: Cameras) -> Sight:
         asked = state.tiles, cameras.poses, cameras.scenes
         condition = self.load(*asked)
-        return Sight(to_uint8(self.decoder(condition).images), *self.geometry(*asked, condition))
+        images = self._recalled(state, cameras, condition, self.decoder(condition).images)
+        return Sight(to_uint8(images), *self.geometry(*asked, condition))
+
+    def _recalled(
+        self,
+        state: State,
+        cameras: Cameras,
+        condition: Condition,
+        images: Images,
+        chosen: Any = slice(None),
+    ) -> Images:
+        if self.recall is None or not isinstance(state, BinnedViews):
+            return images[chosen]
+        with torch.no_grad():
+            distance, sky, rays = self._surfaces(condition)
+            nearness = ((sky < 0.9) / (distance * rays[2])).unflatten(1, self.config.map_size)
+            nearness = F.interpolate(
+                nearness[chosen, None].float(), scale_factor=2, mode="bilinear"
+            )[:, 0]
+        lens = self.controller.camera.lens()
+        return sharpened(self.recall, state, cameras[chosen], lens, images[chosen], nearness)
+
+    def _surfaces(self, condition: Condition) -> tuple[Tensor, Tensor, Float[Tensor, "3 pixel"]]:
+        """How far each patch's surface is, the sky's share of the patch, and its ray."""
+        assert condition.layers is not None
+        assert condition.log_distance is not None
+        lattice, controller = self.config.lattice, self.controller
+        sky, reach = condition.layers.sky_share.flatten(1), lattice.reach / lattice.spacing
+        met = (condition.log_distance.flatten(1) - sky * np.log(reach)) / (1 - sky).clamp(min=1e-3)
+        distance = lattice.spacing * met.clamp(np.log(0.2), np.log(reach)).exp()
+        return distance, sky, controller.camera.rays(controller.pixels)
 
     def glance(self, tiles: Tiles, poses: Poses, worlds: Worlds) -> Images:
         images = self.decoder(self.load(tiles, poses, worlds, shared=True)).images
@@ -134,7 +225,7 @@ class RaySmn(SceneModel):
         return self.config.lattice.cells_of(state.tiles.contents(scene)[0])
 
     def drawing_parts(self) -> list[nn.Module]:
-        return [self.decoder, self.fill]
+        return [self.decoder, self.fill, *filter(None, [self.recall])]
 
     def evidence(self, values: Float[Tensor, "tile cell channel"]) -> Float[Tensor, "tile cell"]:
         """Features can move either way; this only grows, so looking never raises the entropy."""

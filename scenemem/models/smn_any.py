@@ -56,7 +56,6 @@ class AnySmn(MemoryModel):
         super().__init__(config)
         if config.recall is None:
             raise ValueError("smn-any renders by recall, so that cannot be off")
-        self.counts = config.recall.views, config.recall.layers
         self.parallax, self.recall = Parallax(config.parallax), Recall(config.recall)
 
     def new_state(self, scenes: int = 1, fade: float = 0.0, views: int | None = None) -> Places:
@@ -71,7 +70,7 @@ class AnySmn(MemoryModel):
             )
             size = place.kept[0].image.shape[:2] if len(place.kept) else working_size(frames.size)
             if frames.intrinsics is None:
-                lens, calibrated = _usual_lens(place, frames.size)
+                lens, calibrated = place.usual_lens(frames.size)
             else:
                 lens, calibrated = to_lens(frames.intrinsics[index], frames.size), True
             unmeasured = np.zeros((2, *halved(size)), np.float32)
@@ -92,7 +91,12 @@ class AnySmn(MemoryModel):
     def gather(self, query: Query) -> Gathered:
         place = query.place
         return gather(
-            place.kept, query.pose, query.lens, working_size(query.size), place.scale, self.counts
+            place.kept,
+            query.pose,
+            query.lens,
+            working_size(query.size),
+            place.scale,
+            self.recall.counts,
         )
 
     def predict(
@@ -158,7 +162,7 @@ class AnySmn(MemoryModel):
             place = state[scene]
             size = cameras.size or (place.camera[1] if place.camera else _SIZE_WHEN_EMPTY)
             if cameras.intrinsics is None:
-                lens = _usual_lens(place, place.camera[1] if place.camera else size)[0]
+                lens = place.usual_lens(place.camera[1] if place.camera else size)[0]
             else:
                 lens = to_lens(as_intrinsics(cameras.intrinsics[index], (), size)[0], size)
             queries.append(Query(place, cameras.poses[index], lens, size))
@@ -188,11 +192,3 @@ class AnySmn(MemoryModel):
         # Until the scale is known, no depth can be right.
         confidence = (1 if query.place.settled else 0.1) / (1 + np.exp(-confidence.clip(-30, 30)))
         return image, (nearness > _SKY) * nearness / np.float32(gathered.scale), confidence
-
-
-def _usual_lens(place: Place, size: Size) -> tuple[Lens, bool]:
-    """The lens last given for images of this shape, or else the one found; and which it is."""
-    lens, last = place.camera or (None, size)
-    if lens is not None and abs(last[0] * size[1] / (last[1] * size[0]) - 1) < 0.02:
-        return lens, True
-    return place.finder.lens(size), False

@@ -1,51 +1,50 @@
 """Recent examples, kept on the training device so that each is learned from several times."""
 
+from collections import defaultdict, deque
+
 import numpy as np
 import torch
 from torch import Tensor
 
-_HOST_BYTES = 400 * 2**20
-_GPU_SHARE = 0.15
-_MOST = 20_000
+_HOST_BYTES = 3 * 2**30
+_GPU_SHARE = 0.5  # Of the memory that is free at the start.
 
 
 class Pool:
-    """A ring of examples for each key. Those under one key have the same shapes."""
+    """Examples under one key have the same shapes. The oldest of all make room for new ones."""
 
     def __init__(self) -> None:
-        self._rings: dict[str, dict[str, Tensor]] = {}
-        self._added: dict[str, int] = {}
+        self._examples: dict[str, deque[dict[str, Tensor]]] = defaultdict(deque)
+        self._ages: deque[tuple[str, int]] = deque()
+        self._room: float | None = None
         self._rng = np.random.default_rng(0)
 
-    def add(self, key: str, examples: dict[str, Tensor]) -> None:
-        first, added = next(iter(examples.values())), self._added.get(key, 0)
-        if key not in self._rings:
-            room = (
+    def add(self, key: str, stacked: dict[str, Tensor]) -> None:
+        first = next(iter(stacked.values()))
+        if self._room is None:
+            self._room = (
                 _GPU_SHARE * torch.cuda.mem_get_info(first.device)[0]
                 if first.is_cuda
                 else _HOST_BYTES
             )
-            size = int(np.clip(room // sum(part[0].nbytes for part in examples.values()), 1, _MOST))
-            self._rings[key] = {
-                name: part.new_empty(size, *part.shape[1:]) for name, part in examples.items()
-            }
-        for name, ring in self._rings[key].items():
-            newest = examples[name][-len(ring) :]
-            start = added % len(ring)
-            fits = min(len(newest), len(ring) - start)
-            ring[start : start + fits] = newest[:fits]
-            if fits < len(newest):
-                ring[: len(newest) - fits] = newest[fits:]
-        self._added[key] = added + len(newest)
+        # A worker's tensors each hold a file open for as long as they live.
+        parts = [(part if part.is_cuda else part.clone()).unbind() for part in stacked.values()]
+        for row in zip(*parts, strict=True):
+            self._examples[key].append(dict(zip(stacked, row, strict=True)))
+            self._ages.append((key, sum(part.nbytes for part in row)))
+            self._room -= self._ages[-1][1]
+        while self._room < 0:
+            oldest, size = self._ages.popleft()
+            self._examples[oldest].popleft()
+            self._room += size
 
     def draw(self, prefix: str, count: int) -> dict[str, Tensor] | None:
-        """Examples under one of the keys that start so, each key as often as it was added to."""
-        keys = [key for key in self._rings if key.startswith(prefix)]
-        if not keys:
+        """Examples under one of the keys that start so. Every example has the same chance."""
+        groups = [each for key, each in self._examples.items() if key.startswith(prefix) and each]
+        if not groups:
             return None
-        added = np.array([self._added[key] for key in keys])
-        key = keys[self._rng.choice(len(keys), p=added / added.sum())]
-        first = next(iter(self._rings[key].values()))
-        rows = torch.from_numpy(self._rng.integers(min(self._added[key], len(first)), size=count))
-        rows = rows.to(first.device, non_blocking=True)
-        return {name: ring[rows] for name, ring in self._rings[key].items()}
+        sizes = np.array([len(group) for group in groups])
+        group = groups[self._rng.choice(len(groups), p=sizes / sizes.sum())]
+        drawn = [group[index] for index in self._rng.integers(len(group), size=count).tolist()]
+        with torch.autocast("cpu", enabled=False):  # It refuses to stack float16.
+            return {name: torch.stack([each[name] for each in drawn]) for name in drawn[0]}
