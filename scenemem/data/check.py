@@ -17,6 +17,11 @@ from scenemem.data.store import SceneFile
 
 _PAIRS, _DRAWS = 200, 800
 _ENOUGH_TO_BLAME = 50
+_FAINT = 0.3
+_UNEXPLAINED = (
+    "Many points match between views, but the poses explain few of them. "
+    "Either textures repeat, or images and poses are wrongly paired."
+)
 _ADVICE = "Another convention fits clearly better. Import again with: "
 
 
@@ -39,10 +44,15 @@ def check_poses(source: FileSource) -> Verdict:
         source.check_trainable()
     except ValueError as error:
         return Verdict("disagree", str(error), {})
-    return _by_matches(SceneFile(source.file.path)) or _by_sweep(source)
+    matched = _by_matches(SceneFile(source.file.path))
+    if matched.outcome != "unknown":
+        return matched
+    swept = _by_sweep(source)
+    return matched if swept.outcome == "agree" and matched.explanation else swept
 
 
-def _by_matches(file: SceneFile) -> Verdict | None:
+def _by_matches(file: SceneFile) -> Verdict:
+    """An unknown outcome has an explanation only if it speaks against the poses."""
     ends, poses = np.cumsum(file.view_counts), {}
 
     def view(index: int) -> tuple[np.ndarray, Lens | None]:
@@ -54,7 +64,7 @@ def _by_matches(file: SceneFile) -> Verdict | None:
     scenes = [range(end - count, end) for end, count in zip(ends, file.view_counts, strict=True)]
     found = matches.find_matches(view, [scene for scene in scenes if len(scene) > 1])
     if found.pairs < 3:
-        return None
+        return Verdict("unknown", "", {})
     stored, pairs = file.convention, np.array([[poses[i] for i in row] for row in found.views])
     own = matches.explained(found, pairs)
     others = {
@@ -65,10 +75,13 @@ def _by_matches(file: SceneFile) -> Verdict | None:
     name = _plainest(fits)
     if fits[name] > matches.EXPLAINED and matches.is_better(others[name], own):
         return Verdict("disagree", _ADVICE + name, fits)
-    beats_some = any(matches.is_better(own, fit) for fit in others.values())
-    if own.mean() > max(matches.EXPLAINED, 0.9 * fits[name]) and beats_some:
+    beaten = np.mean([matches.is_better(own, fit) for fit in others.values()])
+    # Repeating textures give false matches, which lower every convention's fit alike.
+    stands_out = own.mean() >= max(_FAINT, 0.99 * fits[name]) and beaten > 0.75
+    if stands_out or (own.mean() > max(matches.EXPLAINED, 0.9 * fits[name]) and beaten):
         return Verdict("agree", f"Poses and images agree in {found.pairs} pairs of views.", fits)
-    return None
+    against = found.pairs >= _ENOUGH_TO_BLAME and own.mean() < _FAINT / 2
+    return Verdict("unknown", _UNEXPLAINED * bool(against), fits)
 
 
 def _plainest(fits: dict[str, float]) -> str:

@@ -86,9 +86,10 @@ def explained(
 
 
 def is_better(fit: Float[np.ndarray, " pair"], other: Float[np.ndarray, " pair"]) -> bool:
-    """Clearly: on average over many pairs, or by far in each of a few."""
+    """Clearly: on average, or by far in a few pairs while none says otherwise."""
     gain = fit - other
-    return bool((errors_above_zero(gain) > CLEAR and gain.mean() > 0.02) or gain.min() > 0.4)
+    unopposed = (gain > 0.4).sum() >= min(3, len(gain)) and gain.min() > -0.2
+    return bool(unopposed or (errors_above_zero(gain) > CLEAR and gain.mean() > 0.02))
 
 
 def errors_above_zero(samples: Float[np.ndarray, " sample"]) -> float:
