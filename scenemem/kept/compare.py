@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from scenemem.kept.sampling import between, centres, f32, fast, land, load_corners, project
 from scenemem.kept.splat import Planes
 from scenemem.kept.view import Lens, Plane
-from scenemem.kept.warps import FAR, Pairs, bilinear, fast, project, rays
+from scenemem.kept.warps import FAR, Pairs, rays
 
 WEIGHT, ANGLE, BLUR, HIDDEN, CONFIDENCE, MARGIN = range(6)
 CUES = 6
@@ -64,66 +65,101 @@ def _compare(
     nearness: Any,
     confidence: Any,
     warps: Any,
-    centres: Any,
+    positions: Any,
     zoom: Any,
     strength: Any,
     cues: Any,
 ) -> None:
-    height, width = query.shape
+    (height, width), (rows, columns) = query.shape, nearness.shape[1:]
+    (u, v), near, pixels = centres(height, width), query.ravel(), height * width
+    index, loaded = np.empty(pixels, np.uint32), np.empty((4, pixels), f32)
+    right, down = np.empty(pixels, f32), np.empty(pixels, f32)
     for view in range(len(warps)):
-        warp, depth, sure, out = warps[view], nearness[view], confidence[view], cues[view]
-        cx, cy, cz = centres[view]
-        for row in range(height):
-            for column in range(width):
-                near, x, y = (
-                    query[row, column],
-                    directions[0, row, column],
-                    directions[1, row, column],
+        out = cues[view].reshape(CUES, pixels)
+        land(warps[view], u, v, near, f32(1), rows, columns, index, right, down)
+        for planes, cue in ((nearness, HIDDEN), (confidence, CONFIDENCE)):
+            load_corners(planes[view].ravel(), index, columns, loaded)
+            for at in range(pixels):
+                out[cue, at] = between(
+                    loaded[0, at], loaded[1, at], loaded[2, at], loaded[3, at], right[at], down[at]
                 )
-                u, v, ratio = project(
-                    warp, np.float32((column + 0.5) / width), np.float32((row + 0.5) / height), near
-                )
-                across = near * np.sqrt(
-                    (y * cz - cy) ** 2 + (cx - x * cz) ** 2 + (x * cy - y * cx) ** 2
-                )
-                along = x * x + y * y + 1 - near * (x * cx + y * cy + cz)
-                angle = across / max(along + 0.6 * across, 0.3 * across + 1e-6)  # Near arctan2.
-                blur = 2 * (zoom[view] - ratio) / (zoom[view] + ratio)
-                theirs, expected = bilinear(depth, u, v), near * ratio
-                hidden = 2 * (theirs - expected) / (theirs + expected + 2 * FAR)
-                certain = bilinear(sure, u, v)
-                margin = max(min(u, 1 - u, v, 1 - v), -1.0)
-                doubt = (hidden if hidden > 0 else 0.5 * hidden) * (0.4 + 0.6 * certain) / 0.12
-                visible = 0.003 + 1 / (1 + doubt**4) if certain > 0 else 1e-4
-                inside = min(1.0, 0.1 + 60 * margin) if margin > 0 else 1e-5 * (1.01 + margin) ** 8
-                worth = 0.05 / (0.05 + angle + 0.1 * max(blur, -0.3 * blur))
-                out[WEIGHT, row, column] = (
-                    worth * worth * inside * strength[view] * (visible if margin > 0 else 1.0)
-                )
-                out[ANGLE, row, column], out[BLUR, row, column] = angle, blur
-                out[HIDDEN, row, column] = hidden if margin > 0 else 0
-                out[CONFIDENCE, row, column] = certain if margin > 0 else 0
-                out[MARGIN, row, column] = margin
+        _angles(directions[0].ravel(), directions[1].ravel(), near, positions[view], out[ANGLE])
+        _fits(warps[view], zoom[view], u, v, near, out[BLUR], out[HIDDEN], out[MARGIN])
+        _weigh(
+            strength[view],
+            out[ANGLE],
+            out[BLUR],
+            out[MARGIN],
+            out[HIDDEN],
+            out[CONFIDENCE],
+            out[WEIGHT],
+        )
+
+
+@fast
+def _angles(across: Any, down: Any, nearness: Any, position: Any, angles: Any) -> None:
+    cx, cy, cz = position
+    for at in range(len(angles)):
+        x, y, near = across[at], down[at], nearness[at]
+        a, b, c = y * cz - cy, cx - x * cz, x * cy - y * cx
+        sine = near * np.sqrt(a * a + b * b + c * c)
+        cosine = x * x + y * y + f32(1) - near * (x * cx + y * cy + cz)
+        angles[at] = sine / max(
+            cosine + f32(0.6) * sine, f32(0.3) * sine + f32(1e-6)
+        )  # Near arctan2.
+
+
+@fast
+def _fits(
+    warp: Any, zoom: Any, u: Any, v: Any, near: Any, blur: Any, hidden: Any, margin: Any
+) -> None:
+    """`hidden` comes in as the view's own nearness."""
+    warp = warp.copy()
+    for at in range(len(u)):
+        s, t, ratio = project(warp, u[at], v[at], near[at])
+        blur[at] = f32(2) * (zoom - ratio) / (zoom + ratio)
+        expected = near[at] * ratio
+        hidden[at] = f32(2) * (hidden[at] - expected) / (hidden[at] + expected + f32(2 * FAR))
+        margin[at] = max(min(min(s, f32(1) - s), min(t, f32(1) - t)), f32(-1))
+
+
+@fast
+def _weigh(
+    strength: Any, angle: Any, blur: Any, margin: Any, hidden: Any, sure: Any, weight: Any
+) -> None:
+    for at in range(len(weight)):
+        doubt = max(hidden[at], f32(-0.5) * hidden[at]) * (f32(0.4 / 0.12) + f32(5) * sure[at])
+        visible = f32(0.003) + f32(1) / (f32(1) + doubt * doubt * doubt * doubt)
+        visible = visible if sure[at] > 0 else f32(1e-4)
+        inside, close = margin[at] > 0, (f32(1.01) + margin[at]) * (f32(1.01) + margin[at])
+        shown = visible * min(f32(1), f32(0.1) + f32(60) * margin[at])
+        shown = shown if inside else f32(1e-5) * close * close * close * close
+        worth = f32(0.05) / (f32(0.05) + angle[at] + f32(0.1) * max(blur[at], f32(-0.3) * blur[at]))
+        weight[at] = worth * worth * shown * strength
+        hidden[at], sure[at] = hidden[at] * f32(inside), sure[at] * f32(inside)
 
 
 @fast
 def _rank(cues: Any, which: Any, layers: Any, change: Any) -> None:
-    views = len(cues)
-    weights = np.empty(views, np.float32)
-    for pixel in range(len(change)):
-        total, count = 0.0, 0.02
-        for view in range(views):
-            weight = weights[view] = cues[view, WEIGHT, pixel]
-            hidden = cues[view, HIDDEN, pixel]
-            vote = (
-                np.sqrt(weight) * cues[view, CONFIDENCE, pixel] * max(0.0, 1 - (hidden / 0.15) ** 2)
-            )
-            total, count = total + vote * hidden, count + vote
-        change[pixel] = total / count
-        for layer in range(min(len(which), views)):
-            best = 0
-            for view in range(1, views):
-                best = view if weights[view] > weights[best] else best
-            weights[best], which[layer, pixel] = -1, best
+    views, _, pixels = cues.shape
+    weights, votes = cues[:, WEIGHT].copy(), np.full(pixels, 0.02, f32)
+    change[:] = 0
+    for view in range(views):
+        weight, hidden, sure = weights[view], cues[view, HIDDEN], cues[view, CONFIDENCE]
+        for at in range(pixels):
+            agrees = max(f32(0), f32(1) - hidden[at] * hidden[at] * f32(1 / 0.15**2))
+            vote = np.sqrt(weight[at]) * sure[at] * agrees
+            change[at] += vote * hidden[at]
+            votes[at] += vote
+    change /= votes
+    for layer in range(min(len(which), views)):
+        best, most = which[layer], weights[0].copy()
+        for view in range(1, views):
+            weight = weights[view]
+            for at in range(pixels):
+                best[at] = np.uint8(view) if weight[at] > most[at] else best[at]
+                most[at] = max(weight[at], most[at])
+        for at in range(pixels):
+            weights[best[at], at] = -1
             for cue in range(CUES):
-                layers[layer, cue, pixel] = cues[best, cue, pixel]
+                layers[layer, cue, at] = cues[best[at], cue, at]

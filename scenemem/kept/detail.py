@@ -7,9 +7,8 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from scenemem.kept.evidence import Gathered
-from scenemem.kept.fetch import blend_pixels
+from scenemem.kept.sampling import between, corner, f32, fast, project
 from scenemem.kept.view import Plane, Size, resized
-from scenemem.kept.warps import corner, fast, project
 
 
 def enlarged(
@@ -38,7 +37,7 @@ def enlarged(
                 view.original, [max(2, round(shrink * side)) for side in view.original.shape[:2]]
             )
             soft = resized(view.image, sharp.shape[:2])
-            extra = cv2.addWeighted(sharp, 0.5, soft, -0.5, 128).view(np.uint32)[..., 0]
+            extra = cv2.addWeighted(sharp, 0.5, soft, -0.5, 128)
             _add(extra, evidence.warps[number], depth, shift, strength * (which == number), result)
     return result
 
@@ -48,7 +47,7 @@ def _add(extra: Any, warp: Any, nearness: Any, shift: Any, strength: Any, image:
     (height, width), (rows, columns) = nearness.shape, strength.shape
     for row in range(rows):
         for column in range(columns):
-            gain = strength[row, column] * np.float32(2 / 256)
+            gain = strength[row, column] * np.float32(2)
             if gain == 0:
                 continue
             for j in range(row * height // rows, (row + 1) * height // rows):
@@ -61,6 +60,10 @@ def _add(extra: Any, warp: Any, nearness: Any, shift: Any, strength: Any, image:
                     )
                     x, right = corner(u + shift[0, row, column], extra.shape[1])
                     y, down = corner(v + shift[1, row, column], extra.shape[0])
-                    for channel, level in enumerate(blend_pixels(extra, x, y, right, down)):
-                        value = image[j, i, channel] + gain * (level - 128 * 256) + 0.5
-                        image[j, i, channel] = min(max(value, 0.0), 255.0)
+                    for channel in range(3):
+                        a, b = f32(extra[y, x, channel]), f32(extra[y, x + 1, channel])
+                        c, d = f32(extra[y + 1, x, channel]), f32(extra[y + 1, x + 1, channel])
+                        added = gain * (between(a, b, c, d, right, down) - f32(128)) + f32(0.5)
+                        image[j, i, channel] = min(
+                            max(f32(image[j, i, channel]) + added, f32(0)), f32(255)
+                        )

@@ -7,7 +7,7 @@ import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor
 
-from scenemem.kept.warps import corner, fast, project
+from scenemem.kept.sampling import between, byte, centres, corner, f32, fast, load_corners, project
 from scenemem.memory.interpolate import interpolate
 
 Colours = Float[Tensor, "query layer sample 3 row column"]
@@ -74,57 +74,75 @@ def fetch_with_torch(
 
 
 @fast
-def blend_pixels(image: Any, x: Any, y: Any, right: Any, down: Any) -> tuple[Any, Any, Any]:
-    """Red, green and blue between four packed pixels, times 256, all at once in 16-bit lanes."""
-    east, south = (
-        np.uint64(np.int32(right * np.float32(256))),
-        np.uint64(np.int32(down * np.float32(256))),
-    )
-    both = (east * south) >> np.uint64(8)
-    x2, y2 = x + np.uint32(1), y + np.uint32(1)
-    total = np.uint64(0)
-    for pixel, weight in (
-        (image[y, x], np.uint64(256) + both - east - south),
-        (image[y, x2], east - both),
-        (image[y2, x], south - both),
-        (image[y2, x2], both),
-    ):
-        wide = np.uint64(pixel)
-        total += (
-            (wide & np.uint64(0xFF00FF)) | ((wide & np.uint64(0xFF00)) << np.uint64(24))
-        ) * weight
-    lane = np.uint64(0xFFFF)
-    return (
-        np.int32(total & lane),
-        np.int32((total >> np.uint64(32)) & lane),
-        np.int32((total >> np.uint64(16)) & lane),
-    )
-
-
-@fast
 def _fetch(
     images: Any, warps: Any, which: Any, nearness: Any, within: Any, shifts: Any, colours: Any
 ) -> None:
+    """In passes over whole planes, so that all but the loads vectorise."""
     (height, width), (queries, layers, rows, columns) = images.shape[2:], which.shape
-    unit, across, along = np.float32(1 / (255 * 256)), np.float32(1 / width), np.float32(1 / height)
-    for query in range(queries):
-        for layer in range(layers):
-            for sample in range(len(within)):
-                out, shift = colours[query, layer, sample], shifts[query, layer]
-                for row in range(rows):
-                    v = np.float32((row + within[sample, 1]) / rows)
-                    for column in range(columns):
-                        view = which[query, layer, row, column]
-                        u = (np.float32(column) + within[sample, 0]) * np.float32(1 / columns)
-                        s, t, _ = project(
-                            warps[query, view], u, v, nearness[query, sample, row, column]
-                        )
-                        x, right = corner(s + shift[0, row, column] * across, width)
-                        y, down = corner(t + shift[1, row, column] * along, height)
-                        red, green, blue = blend_pixels(images[query, view], x, y, right, down)
-                        out[0, row, column] = np.float32(red) * unit
-                        out[1, row, column] = np.float32(green) * unit
-                        out[2, row, column] = np.float32(blue) * unit
+    cells = rows * columns
+    u, v = centres(rows, columns)
+    terms, first = np.empty((12, cells), np.float32), np.empty(cells, np.uint32)
+    index, words = np.empty(cells, np.uint32), np.empty((4, cells), np.uint32)
+    right, down = np.empty(cells, np.float32), np.empty(cells, np.float32)
+    for query, layer in np.ndindex(queries, layers):
+        views, flat = which[query, layer].ravel(), warps[query].reshape(-1, 12)
+        pixels, shift = images[query].ravel(), shifts[query, layer].reshape(2, cells)
+        for cell in range(cells):
+            first[cell] = views[cell] * height * width
+            for term in range(12):
+                terms[term, cell] = flat[views[cell], term]
+        for sample in range(len(within)):
+            du, dv = f32((within[sample, 0] - 0.5) / columns), f32((within[sample, 1] - 0.5) / rows)
+            near = nearness[query, sample].ravel()
+            _land(terms, u, v, du, dv, near, shift, first, height, width, index, right, down)
+            load_corners(pixels, index, width, words)
+            for channel in range(3):
+                _mix(
+                    words,
+                    np.uint32(8 * channel),
+                    right,
+                    down,
+                    colours[query, layer, sample, channel].ravel(),
+                )
+
+
+@fast
+def _land(
+    m: Any,
+    u: Any,
+    v: Any,
+    du: Any,
+    dv: Any,
+    near: Any,
+    shift: Any,
+    first: Any,
+    height: int,
+    width: int,
+    index: Any,
+    right: Any,
+    down: Any,
+) -> None:
+    depth, across, along = np.empty_like(u), np.empty_like(u), np.empty_like(u)
+    for out, row in ((across, 0), (along, 4), (depth, 8)):
+        a, b, c, d = m[row], m[row + 1], m[row + 2], m[row + 3]
+        for cell in range(len(u)):
+            out[cell] = (
+                a[cell] * (u[cell] + du) + b[cell] * (v[cell] + dv) + c[cell] + d[cell] * near[cell]
+            )
+    for cell in range(len(u)):
+        inverse = f32(1) / max(depth[cell], f32(1e-3))
+        s = across[cell] * inverse if depth[cell] > f32(1e-3) else f32(-9)
+        x, right[cell] = corner(s + shift[0, cell] * f32(1 / width), width)
+        y, down[cell] = corner(along[cell] * inverse + shift[1, cell] * f32(1 / height), height)
+        index[cell] = first[cell] + y * np.uint32(width) + x
+
+
+@fast
+def _mix(words: Any, bits: Any, right: Any, down: Any, plane: Any) -> None:
+    for cell in range(len(plane)):
+        a, b = byte(words[0, cell], bits), byte(words[1, cell], bits)
+        c, d = byte(words[2, cell], bits), byte(words[3, cell], bits)
+        plane[cell] = between(a, b, c, d, right[cell], down[cell]) * f32(1 / 255)
 
 
 @fast

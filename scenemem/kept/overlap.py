@@ -8,10 +8,11 @@ from jaxtyping import Float, Int
 from scenemem.geometry import Poses
 from scenemem.kept import compare
 from scenemem.kept.compare import ANGLE, BLUR, CONFIDENCE, HIDDEN, MARGIN, WEIGHT
+from scenemem.kept.sampling import fast
 from scenemem.kept.splat import guess_depth
 from scenemem.kept.store import KeptViews
 from scenemem.kept.view import Lens, Plane, resized
-from scenemem.kept.warps import fast, pair
+from scenemem.kept.warps import pair
 
 PROBES = 9, 12
 _GUESSERS = 8

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
+from scenemem.kept.sampling import fast, project
 from scenemem.kept.view import Plane, Size
-from scenemem.kept.warps import FAR, Pairs, fast, project
+from scenemem.kept.warps import FAR, Pairs
 
 Planes = Float[np.ndarray, "view row column"]
 

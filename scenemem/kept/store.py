@@ -9,8 +9,8 @@ from jaxtyping import Float, Int
 
 from scenemem.frames import MAX_VIEWS, Frames
 from scenemem.geometry import Poses
+from scenemem.kept.sampling import fast
 from scenemem.kept.view import Rgba, View, resized, to_intrinsics
-from scenemem.kept.warps import fast
 
 COARSE = 12, 16
 _BYTES_A_SCENE, _BYTES_IN_ALL = 512 * 2**20, 4 * 2**30

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
+from scenemem.kept.sampling import between, bilinear, byte, f32, fast, land, project
 from scenemem.kept.view import Plane, Rgba
-from scenemem.kept.warps import Warps, bilinear, corner, fast, project
+from scenemem.kept.warps import Warps
 
 PATCH, MEASURES = 4, 6
 Costs = Float[np.ndarray, "depth measure row column"]
@@ -15,7 +16,7 @@ Costs = Float[np.ndarray, "depth measure row column"]
 pattern, the likeness in colour, the share of partners, and how far a step in depth moves it."""
 
 _STAY = np.eye(3, 4, dtype=np.float32)
-_NOISE = np.float32(16 * 1.5**2)  # A patch's sum of squares when it is bare, on 0..255.
+_NOISE = f32(16 * 1.5**2)  # A patch's sum of squares when it is bare, on 0..255.
 
 
 def sweep(
@@ -41,7 +42,7 @@ def sweep(
         np.concatenate([_STAY[None], warps]),
         nearness,
         ladder,
-        np.float32(stride),
+        f32(stride),
         costs.reshape(len(ladder), MEASURES, -1),
     )
     return costs
@@ -59,42 +60,16 @@ def _pack(grey: Any) -> Any:
 
 
 @fast
-def _land(
-    warp: Any,
-    u: Any,
-    v: Any,
-    near: Any,
-    step: Any,
-    height: int,
-    width: int,
-    index: Any,
-    right: Any,
-    down: Any,
-) -> None:
-    warp = warp.copy()  # So that the compiler knows that no output overlaps it.
-    for patch in range(len(u)):
-        s, t, _ = project(warp, u[patch], v[patch], near[patch] * step)
-        x, right[patch] = corner(s, width)
-        y, down[patch] = corner(t, height)
-        index[patch] = y * np.uint32(width) + x
-
-
-@fast
 def _load(words: Any, index: Any, loaded: Any) -> None:
     for patch in range(len(index)):
         loaded[patch] = words[index[patch]]
 
 
 @fast
-def _byte(word: Any, number: int) -> Any:
-    return np.float32(np.int32((word >> np.uint32(8 * number)) & np.uint32(255)))
-
-
-@fast
 def _grey(word: Any, right: Any, down: Any) -> Any:
-    top = _byte(word, 0) + right * (_byte(word, 1) - _byte(word, 0))
-    bottom = _byte(word, 2) + right * (_byte(word, 3) - _byte(word, 2))
-    return top + down * (bottom - top) - np.float32(128)
+    return between(byte(word, 0), byte(word, 8), byte(word, 16), byte(word, 24), right, down) - f32(
+        128
+    )
 
 
 @fast
@@ -113,16 +88,12 @@ def _track(
     warp: Any, u: Any, v: Any, near: Any, step: Any, ratio: Any, width: int, inside: Any, moved: Any
 ) -> None:
     """Whether each patch's centre lands in the partner, and its pixels moved by a step in depth."""
-    warp, one = warp.copy(), np.float32(1)
+    warp, one = warp.copy(), f32(1)
     for patch in range(len(u)):
         s, t, zoom = project(warp, u[patch], v[patch], near[patch] * step)
-        inside[patch] = np.float32(
-            (s > 0) & (s < one) & (t > 0) & (t < one) & (zoom < np.float32(4))
-        )
+        inside[patch] = f32((s > 0) & (s < one) & (t > 0) & (t < one) & (zoom < f32(4)))
         dx, dy = warp[0, 3] - s * warp[2, 3], warp[1, 3] - t * warp[2, 3]
-        moved[patch] = (
-            np.sqrt(dx * dx + dy * dy) * zoom * near[patch] * step * ratio * np.float32(width)
-        )
+        moved[patch] = np.sqrt(dx * dx + dy * dy) * zoom * near[patch] * step * ratio * f32(width)
 
 
 @fast
@@ -136,32 +107,30 @@ def _score(
     costs: Any,
     weights: Any,
 ) -> None:
-    one, zero = np.float32(1), np.float32(0)
+    one, zero = f32(1), f32(0)
     terms = np.empty((5, len(own)), np.float32)
     for patch in range(len(own)):
-        spread = max(sums[1, patch] - sums[0, patch] ** 2 * np.float32(1 / 16), zero) + _NOISE
+        spread = max(sums[1, patch] - sums[0, patch] ** 2 * f32(1 / 16), zero) + _NOISE
         terms[0, patch] = sums[2, patch] / np.sqrt(spread * contrast[patch])
-        terms[1, patch] = np.float32(2) * (sums[2, patch] + _NOISE) / (spread + contrast[patch])
+        terms[1, patch] = f32(2) * (sums[2, patch] + _NOISE) / (spread + contrast[patch])
     for patch in range(len(own)):
         a, b = own[patch], theirs[patch]
         apart = (
-            abs(_byte(a, 0) - _byte(b, 0))
-            + abs(_byte(a, 1) - _byte(b, 1))
-            + abs(_byte(a, 2) - _byte(b, 2))
+            abs(byte(a, 0) - byte(b, 0))
+            + abs(byte(a, 8) - byte(b, 8))
+            + abs(byte(a, 16) - byte(b, 16))
         )
-        terms[2, patch] = np.float32(24) / (np.float32(24) + apart)
-        terms[3, patch] = inside[patch] * np.float32(_byte(b, 3) > np.float32(200))
+        terms[2, patch] = f32(24) / (f32(24) + apart)
+        terms[3, patch] = inside[patch] * f32(byte(b, 24) > f32(200))
         # A partner in which nothing moves matches at every depth.
-        terms[4, patch] = terms[3, patch] * (
-            np.float32(0.03) + min(np.float32(3) * moved[patch], one)
-        )
+        terms[4, patch] = terms[3, patch] * (f32(0.03) + min(f32(3) * moved[patch], one))
     for term, measure in ((0, 0), (1, 2), (2, 3)):
         for patch in range(len(own)):
             costs[measure, patch] += terms[term, patch] * terms[4, patch]
     for patch in range(len(own)):
         costs[1, patch] = max(costs[1, patch], terms[0, patch] * min(terms[4, patch], one))
     for patch in range(len(own)):
-        costs[4, patch] += np.float32(0.25) * terms[3, patch]
+        costs[4, patch] += f32(0.25) * terms[3, patch]
         costs[5, patch] += terms[4, patch] * moved[patch] / (one + moved[patch])
         weights[patch] += terms[4, patch]
 
@@ -186,13 +155,13 @@ def _sweep(
                 (PATCH * (row + 0.5) + stride * dy) / height,
             )
             u[sample, patch], v[sample, patch] = s, t
-            near[sample, patch] = bilinear(nearness, np.float32(s), np.float32(t))
+            near[sample, patch] = bilinear(nearness, f32(s), f32(t))
     index, loaded = np.empty(patches, np.uint32), np.empty(patches, np.uint32)
     right, down = np.empty(patches, np.float32), np.empty(patches, np.float32)
-    own, packed, one = np.empty((16, patches), np.float32), _pack(greys[0]), np.float32(1)
+    own, packed, one = np.empty((16, patches), np.float32), _pack(greys[0]), f32(1)
     colour, mean = np.empty(patches, np.uint32), np.zeros(patches, np.float32)
     for sample in range(17):
-        _land(warps[0], u[sample], v[sample], near[sample], one, height, width, index, right, down)
+        land(warps[0], u[sample], v[sample], near[sample], one, height, width, index, right, down)
         if sample < 16:
             for patch in range(patches):
                 own[sample, patch] = _grey(packed[index[patch]], right[patch], down[patch])
@@ -209,7 +178,7 @@ def _sweep(
         np.full((len(ladder), patches), 0.1, np.float32),
     )
     inside, moved = np.empty(patches, np.float32), np.empty(patches, np.float32)
-    ratio = np.float32(abs(np.log(ladder[1] / ladder[0])))
+    ratio = f32(abs(np.log(ladder[1] / ladder[0])))
     for partner in range(1, len(greys)):
         packed, warp = _pack(greys[partner]), warps[partner]
         for depth, step in enumerate(ladder):
@@ -218,7 +187,7 @@ def _sweep(
                 continue
             sums[:] = 0
             for sample in range(17):
-                _land(
+                land(
                     warp,
                     u[sample],
                     v[sample],

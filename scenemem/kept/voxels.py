@@ -8,8 +8,8 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
+from scenemem.kept.sampling import fast
 from scenemem.kept.view import View
-from scenemem.kept.warps import fast
 from scenemem.memory.tiles import Tiles
 
 SIDE = 8

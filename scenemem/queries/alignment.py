@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
+from scenemem.kept.sampling import corner, fast
 from scenemem.kept.store import KeptViews
 from scenemem.kept.view import Lens, Rgba, Size, resized
-from scenemem.kept.warps import corner, fast
 
 Motions = Float[np.ndarray, "start 3 4"]
 """From each view's camera to the image's, with lengths in units of the scale."""
