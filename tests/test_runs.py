@@ -166,3 +166,15 @@ def test_a_bar_in_a_log_file_is_a_line_a_minute(monkeypatch):
         clock[0] += 0.1
     lines = log.getvalue().split("\n")
     assert [line[:12] for line in lines] == ["working:  30", "working:  60", "working:  90", ""]
+
+
+def test_recall_alone_can_be_added_to_weights_that_lack_it_and_trained(tmp_path, run):
+    run("train", "smn", "--model.recall", "off", *QUICK, "--steps", 1, "--out", tmp_path / "a")
+    for name, steps in (("b", 1), ("c", 2)):
+        adding = "--init", tmp_path / "a", "--only", "recall", "--threads", 2
+        run("train", "smn", *adding, *QUICK, "--steps", steps, "--out", tmp_path / name)
+    start, short, longer = (scenemem.load(tmp_path / name) for name in "abc")
+    assert start.recall is None
+    assert longer.identity() == start.identity()
+    assert all(longer.get_parameter(name).equal(each) for name, each in start.named_parameters())
+    assert longer.digest() != short.digest()

@@ -33,6 +33,9 @@ BY_SIZE = (
     "evaluate smn-maze --data {n}.h5",
 )
 OTHERS = (
+    "generate rooms --scenes 1 --views 250 --out walk.h5",
+    "remember walk.h5 --no-depth --out walk.memory",
+    *(f"export walk.memory --out walk.{suffix}" for suffix in ("ply", "yaml", "png", "gif")),
     "train-agent smn-dqn-ent --steps 1000 --out agent",
     "evaluate-agent collector --episodes 10",
     *(f"plot {kind} smn-maze --out a.png" for kind in ("views", "controller", "memory", "entropy")),
@@ -53,7 +56,11 @@ def timed(name: str, folder: Path, *arguments: str, **environment: str) -> Row:
 def rows(folder: Path) -> Iterator[Row]:
     def command(line: str) -> Row:
         return timed(
-            f"`{line.partition(' --out')[0]}`", folder, "-m", "scenemem", *shlex.split(line)
+            f"`{line if line.startswith('export') else line.partition(' --out')[0]}`",
+            folder,
+            "-m",
+            "scenemem",
+            *shlex.split(line),
         )
 
     yield command("--help")

@@ -35,6 +35,7 @@ def remember(
 
     from scenemem.data.recordings import open_recording
     from scenemem.integrations.captures import describe, write_capture
+    from scenemem.memory.protocols import Mapping
     from scenemem.models.base import SceneModel
     from scenemem.models.weights import load
 
@@ -43,8 +44,8 @@ def remember(
     side = min(weights.config.image_size) if fixed else None
     parts, total, notes = open_recording(paths, scene, options, side)
     if fixed:
-        parts = (part.bare() for part in parts)
-    elif not depth:
+        parts = (replace(part, intrinsics=None) for part in parts)
+    if not (depth and isinstance(weights, Mapping)):
         parts = (replace(part, depth=None) for part in parts)
     found = write_capture(memory, parts, total)
     memory.save(out)
