@@ -18,7 +18,7 @@ EPOCH = 1_700_000_000
 
 @cache
 def true_walk(style="handheld"):
-    seed, stride = {"handheld": (26, 4), "game": (22, 1)}[style]
+    seed, stride = {"handheld": (26, 4), "game": (21, 1)}[style]
     return walk(np.random.default_rng(seed), 8 * stride, (72, 96), style, faults=False)[::stride]
 
 

@@ -21,6 +21,7 @@ from scenemem import geometry
 from scenemem.data.check import check_poses
 from scenemem.data.importers.convert import open_scenes, read_scenes
 from scenemem.data.sources import open_source
+from scenemem.sim.rooms import walk
 
 UNITY = np.diag([1.0, 1, -1, 1]), np.diag([1.0, -1, 1, 1])
 FORMS = {
@@ -168,3 +169,14 @@ def test_check_names_a_robots_axes(tmp_path):
     true = true_walk()
     scenemem.import_arrays(true.images, true.poses @ FORWARD_LEFT_UP, tmp_path / "a.h5")
     assert check_poses(open_source(tmp_path / "a.h5")).explanation.endswith("with: --axes ros")
+
+
+def test_a_reading_that_the_pictures_rule_out_is_not_assumed(tmp_path, refused):
+    true = walk(np.random.default_rng(22), 8, (72, 96), "game", faults=False)
+    true = true[3:]  # It turns on the spot, which shows the sense of yaw but not its zero.
+    save(tmp_path, [f"{number}.png" for number in range(5)], true.images)
+    write(
+        tmp_path / "poses.txt",
+        geometry.matrix_to_ground(true.poses) * (1, 1, -1) + np.eye(5, 3) / 1e6,
+    )
+    assert "rule out the usual" in refused("import", tmp_path, "--out", tmp_path / "a.h5")

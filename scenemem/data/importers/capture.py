@@ -1,6 +1,7 @@
 """What a format's reader gives for one scene, before its images are decoded."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,3 +75,13 @@ def listed(names: Sequence[object]) -> str:
 def left_out(path: Path, why: str, names: Sequence[object]) -> list[str]:
     """A note, if there are any names."""
     return [f"{path}: left out, {why}: {listed(names)}"] if names else []
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Start an error's message with its source."""
+    try:
+        yield
+    except (ValueError, MemoryError) as error:
+        named = str(error).startswith(str(source))
+        raise ValueError(str(error) if named else f"{source}: {error}") from error

@@ -1,7 +1,6 @@
 """Stream other programs' files, or arrays, as frames or into a dataset."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -13,7 +12,7 @@ from scenemem import files
 from scenemem.bars import progress_bar
 from scenemem.data.conventions import Convention
 from scenemem.data.importers import arrays, doubts, trajectory
-from scenemem.data.importers.capture import Capture, Format
+from scenemem.data.importers.capture import Capture, Format, blaming
 from scenemem.data.importers.discovery import Found, discover
 from scenemem.data.importers.folders import has_images
 from scenemem.data.importers.framing import Framing
@@ -55,7 +54,7 @@ class Scene:
         return len(self._capture.poses)
 
     def __iter__(self) -> Iterator[Frames]:
-        with _blaming(self._source):
+        with blaming(self._source):
             yield from self._framing.parts(self._capture)
 
 
@@ -101,7 +100,7 @@ def import_arrays(
     def scenes() -> Iterator[_Settled]:
         convention = settings.convention("opencv")
         for number, parts in enumerate(arrays.scenes(images, poses, intrinsics, depth, mask)):
-            with _blaming(source := f"scene {number}"):
+            with blaming(source := f"scene {number}"):
                 capture = _checked(arrays.capture(*parts, settings))
                 settled = _settle(source, capture, convention, None)
             yield settled
@@ -144,8 +143,7 @@ def _read(found: Found, settings: ImportOptions) -> Iterator[_Settled]:
         settled: Iterator[_Settled] = (_settle(*each, None) for each in captures)
     else:  # These hold only paths, so they can be kept, and one's pictures can speak for another.
         paths, listed, usual = zip(*captures, strict=True)
-        with _blaming(paths[0] if len(paths) == 1 else "a scene"):
-            shown = doubts.decide(listed, usual)
+        shown = doubts.decide(paths, listed, usual)
         settled = iter(list(map(_settle, paths, listed, usual, shown)))
     first = next(settled)
     yield first._replace(capture=first.capture._replace(notes=[*found.notes, *first.capture.notes]))
@@ -153,7 +151,7 @@ def _read(found: Found, settings: ImportOptions) -> Iterator[_Settled]:
 
 
 def _captures(kind: Format, path: Path, settings: ImportOptions) -> Iterator[Capture]:
-    with _blaming(path):
+    with blaming(path):
         capture = None
         for capture in map(_checked, kind.read(path, settings)):
             if settings.intrinsics:
@@ -180,14 +178,14 @@ def _usual(kind: Format, settings: ImportOptions) -> Convention:
 def _settle(
     source: object, capture: Capture, usual: Convention, shown: Convention | None
 ) -> _Settled:
-    with _blaming(source):
+    with blaming(source):
         convention, note = doubts.settle(capture, usual, shown)
         poses, notes = doubts.poses_as(capture, convention), [*capture.notes, *filter(None, [note])]
     return _Settled(source, capture._replace(poses=poses, notes=notes), convention)
 
 
 def _framing(scenes: Sequence[_Settled], settings: ImportOptions, training: bool) -> Framing:
-    with _blaming(scenes[0].source):
+    with blaming(scenes[0].source):
         captures = [each.capture for each in scenes]
         return Framing(captures, settings.max_side, training, settings.size)
 
@@ -233,12 +231,3 @@ def _checked(capture: Capture) -> Capture:
     depth = capture.depth if capture.depth and any(capture.depth) else None
     masked = capture.masks and any(mask is not None for mask in capture.masks)
     return capture._replace(depth=depth, masks=capture.masks if masked else None)
-
-
-@contextmanager
-def _blaming(source: object) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, MemoryError) as error:
-        named = str(error).startswith(str(source))
-        raise ValueError(str(error) if named else f"{source}: {error}") from error

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -10,12 +11,18 @@ import numpy as np
 from scenemem import geometry
 from scenemem.data import matches
 from scenemem.data.conventions import Axes, Convention, Heading
-from scenemem.data.importers.capture import Capture, Doubt
+from scenemem.data.importers.capture import Capture, Doubt, blaming
 from scenemem.data.importers.pictures import decode
 from scenemem.data.lens import Lens
 from scenemem.frames import spaced
 
 _SCENES_TRIED = 12
+_NOT_THE_USUAL = Convention()
+"""What pictures show that rule out the usual reading, but leave several others."""
+_RULED_OUT = (
+    "its pictures rule out the usual reading of its poses, but cannot choose among the others; "
+    "say which with --axes, --world-to-camera, --mirror-yaw, --yaw-zero or --angles"
+)
 _UNCLEAR = (
     "it does not say which way its camera's axes point, and its pictures cannot tell; pass --axes "
     f"with one of {', '.join(get_args(Axes))}, and --world-to-camera if the poses are inverted"
@@ -43,14 +50,21 @@ def remaining(capture: Capture, given: Convention) -> Capture:
     return capture._replace(doubt=None)
 
 
-def decide(captures: Sequence[Capture], usual: Sequence[Convention]) -> list[Convention | None]:
+def decide(
+    paths: Sequence[Path], captures: Sequence[Capture], usual: Sequence[Convention]
+) -> list[Convention | None]:
     """What each capture's pictures show. Of many only a few are tried, if those agree."""
+
+    def look(number: int) -> Convention | None:
+        with blaming(paths[number]):
+            return _shown(captures[number], usual[number])
+
     doubted = [number for number, capture in enumerate(captures) if capture.doubt]
     tried = [doubted[index] for index in spaced(len(doubted), _SCENES_TRIED)] if doubted else []
-    shown = {number: _shown(captures[number], usual[number]) for number in tried}
-    found = set(filter(None, shown.values()))
+    shown = {number: look(number) for number in tried}
+    found = set(filter(None, shown.values())) - {_NOT_THE_USUAL}
     if len(found) > 1:
-        shown |= {n: _shown(captures[n], usual[n]) for n in doubted if n not in shown}
+        shown |= {n: look(n) for n in doubted if n not in shown}
     elif found:
         shown = {n: each for n in doubted for each in found if each in _ways(captures[n], usual[n])}
     return [shown.get(number) for number in range(len(captures))]
@@ -60,6 +74,8 @@ def settle(capture: Capture, usual: Convention, shown: Convention | None) -> Rea
     doubt = capture.doubt
     if doubt is None:
         return Reading(usual)
+    if shown == _NOT_THE_USUAL:
+        raise ValueError(doubt.refusal or _RULED_OUT)
     if shown:
         return Reading(shown, f"Poses are read as {_words(shown, doubt)}; the pictures agree.")
     if not (doubt.assume or (not doubt.headings and _is_level(usual.apply(capture.poses)))):
@@ -109,10 +125,16 @@ def _shown(capture: Capture, usual: Convention) -> Convention | None:
     fits = {way: matches.explained(found, each[found.views]) for way, each in poses.items()}
     best = max(fits.values(), key=np.mean)
     chosen, *rivals = (way for way, fit in fits.items() if not matches.is_better(best, fit))
-    # On level ground a left-handed world looks like its mirror image, so a tie counts against it.
-    rivals = [way for way in rivals if way.axes not in ("unity", "unreal")]
-    alone = all(_same_path(poses[chosen], poses[way]) for way in rivals)
-    return chosen if alone and fits[chosen].mean() > matches.EXPLAINED else None
+    alone = all(_is_fancier(way, chosen) or _same_path(poses[chosen], poses[way]) for way in rivals)
+    if alone and fits[chosen].mean() > matches.EXPLAINED:
+        return chosen
+    return _NOT_THE_USUAL if best.mean() > matches.EXPLAINED and chosen != usual else None
+
+
+def _is_fancier(way: Convention, chosen: Convention) -> bool:
+    """Whether a tie counts against it. On level ground, left-handed axes always tie."""
+    plain_yaw = replace(way, mirror_yaw=False, yaw_zero=None)
+    return way.axes in ("unity", "unreal") or plain_yaw == chosen
 
 
 def _same_path(first: geometry.Poses, second: geometry.Poses) -> bool:
