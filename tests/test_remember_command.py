@@ -2,15 +2,19 @@ import re
 import subprocess
 import sys
 
+import imageio.v3 as imageio
 import numpy as np
 import pytest
+import trimesh
 from PIL import Image
+from scipy.spatial import KDTree
 
 import scenemem
 from scenemem import geometry
 from scenemem.data.store import write_dataset
 from scenemem.frames import Frames
 from scenemem.integrations.captures import write_capture
+from scenemem.sim import rooms
 
 MAZE = "--model", "smn-maze"
 
@@ -65,6 +69,36 @@ def test_a_folder_and_a_dataset_give_the_memory_that_writing_does(scene, model, 
     assert "Remembered 3 frames" in said
 
 
+def test_a_walk_in_a_new_world_becomes_a_place_that_exports_whole(tmp_path, run):
+    walk = rooms.walk(np.random.default_rng(2), 40, (60, 80), "robot", faults=False)
+    y_up = geometry.upright((0, 1, 0)).T
+    write_dataset(tmp_path / "walk.h5", [walk.moved(y_up)])
+    said = run("remember", tmp_path / "walk.h5", "--out", stored := tmp_path / "a.memory")
+    assert f"fx {walk.intrinsics[0, 0]:.1f}" in said
+    assert "up is (0, 1, 0)" in said
+    typical = float(re.search(r"typically (\S+) away", said)[1])
+    assert typical == pytest.approx(np.median(walk.depth), rel=0.4)
+    ours, nearest = map(float, re.search(r"RMSE (\S+) .* has (\S+)", said).groups())
+    assert ours < 0.8 * nearest
+
+    run("export", stored, "--out", tmp_path / "cloud.ply")
+    fx, fy, cx, cy = walk.intrinsics[0]
+    view, v, u = np.nonzero(np.isfinite(walk.depth))
+    local = np.stack([(u + 0.5 - cx) / fx, (v + 0.5 - cy) / fy, np.ones(len(u))], 1)
+    poses = (y_up @ walk.poses)[view, :3]
+    true = (
+        np.einsum("nij,nj->ni", poses[..., :3], local * walk.depth[view, v, u, None])
+        + poses[..., 3]
+    )
+    distances = KDTree(true).query(trimesh.load(tmp_path / "cloud.ply").vertices)[0]
+    assert np.quantile(distances, 0.9) < 0.03 * typical
+
+    run("export", stored, "--out", tmp_path / "tour.webp", "--frames", 5)
+    ends = imageio.imread(tmp_path / "tour.webp", index=...)[[0, -1], 2::4, 2::4, :3]
+    errors = np.abs(ends[:, None].astype(int) - walk.images).mean((2, 3, 4))
+    assert errors.argmin(1).tolist() == [pytest.approx(0, abs=2), pytest.approx(39, abs=3)]
+
+
 def test_bad_requests_are_refused_and_replace_nothing(scene, tmp_path, refused):
     write_dataset(data := tmp_path / "a.h5", [scene])
     before, out = data.read_bytes(), tmp_path / "a.memory"
@@ -82,7 +116,7 @@ def test_it_loads_no_training_library(scene, tmp_path):
     script = """
 import sys
 from scenemem.cli.main import main
-main(["remember", "a.h5", "--out", "a.memory", "--model", "smn-maze"])
+main(["remember", "a.h5", "--out", "a.memory"])
 assert not {"lightning", "torchmetrics", "matplotlib"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

@@ -55,13 +55,8 @@ def timed(name: str, folder: Path, *arguments: str, **environment: str) -> Row:
 
 def rows(folder: Path) -> Iterator[Row]:
     def command(line: str) -> Row:
-        return timed(
-            f"`{line if line.startswith('export') else line.partition(' --out')[0]}`",
-            folder,
-            "-m",
-            "scenemem",
-            *shlex.split(line),
-        )
+        name = line if line.startswith("export") else line.partition(" --out")[0]
+        return timed(f"`{name}`", folder, "-m", "scenemem", *shlex.split(line))
 
     yield command("--help")
     yield command("train --help")

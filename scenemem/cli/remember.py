@@ -13,7 +13,7 @@ def remember(
     paths: list[Path],
     /,
     out: Path,
-    model: str = "smn-maze",
+    model: str = "smn-any",
     scene: int | None = None,
     depth: bool = True,
     views: int | None = None,
