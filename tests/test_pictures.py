@@ -7,9 +7,10 @@ from PIL import Image
 from scenemem.data.store import write_dataset
 from scenemem.models import weights
 from scenemem.models.config import PRESETS
+from scenemem.sim import rooms
 from scenemem.viz import plots
 from scenemem.viz.panel import Watcher
-from scenemem.viz.tours import DataTour
+from scenemem.viz.tours import DataTour, open_tour
 
 
 @pytest.mark.parametrize("kind", ["views", "memory", "entropy", "walk"])
@@ -64,3 +65,12 @@ def test_the_panels_render_is_made_before_its_frame_is_written(model):
 def test_figures_show_in_a_notebook():
     for figure in (plots.controller("smn-maze"), plots.entropy("smn-maze", context=3)):
         assert np.asarray(Image.open(io.BytesIO(figure._repr_png_()))).std() > 10
+
+
+@pytest.mark.parametrize("kind", ["views", "memory", "entropy", "walk"])
+def test_smn_any_draws_a_file_in_its_own_shape(kind, tmp_path, run):
+    write_dataset(tmp_path / "a.h5", [rooms.walk(np.random.default_rng(0), 6, (48, 80))])
+    out = tmp_path / ("a.gif" if kind == "walk" else "a.png")
+    run("plot", kind, "smn-any", "--data", tmp_path / "a.h5", "--out", out)
+    assert np.asarray(Image.open(out).convert("L")).std() > 10
+    assert Watcher(*open_tour("smn-any", tmp_path / "a.h5")).render.shape == (48, 80, 3)

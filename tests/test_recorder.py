@@ -2,6 +2,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.vector import SyncVectorEnv
 from test_wrappers import TASK, Foreign, where
 
 import scenemem
@@ -104,3 +105,28 @@ def test_the_explorer_goes_further_than_chance_and_stares_less(continuous):
     (tiles, staring), (chance_tiles, chance_staring) = results
     assert tiles > 1.7 * chance_tiles
     assert staring < 0.7 * chance_staring
+
+
+@pytest.mark.parametrize("vector", [False, True])
+def test_the_wrapper_gives_smn_any_all_that_the_sensors_read(model, vector):
+    env, ready = Replayed(), scenemem.load("smn-any")
+    inner = SyncVectorEnv([Replayed] * 2) if vector else env
+    with pytest.raises(ValueError, match="smn-any"):
+        scenemem.SceneMemoryWrapper(inner, model, **env.options)
+    wrapped = scenemem.SceneMemoryWrapper(inner, ready, views=50, **env.options)
+    wrapped.reset(seed=0)
+    seen = [wrapped.step([0, 0] if vector else 0)[0] for _ in range(5)][-1]
+    assert seen in wrapped.observation_space
+    walk, memory = env.walk, ready.new_memory(views=50)
+    memory.write(walk.images, walk.poses, walk.intrinsics, walk.depth, env.mask)
+    assert memory.read(walk.poses[-1]).any()
+    np.testing.assert_allclose(
+        seen["memory"][1] if vector else seen["memory"], memory.read(walk.poses[-1]), atol=1e-4
+    )
+    theirs = wrapped.memory[1] if vector else wrapped.memory
+    np.testing.assert_array_equal(theirs.render(walk.poses[2]), memory.render(walk.poses[2]))
+
+
+def test_what_the_model_does_not_take_is_refused_when_wrapping(model):
+    with pytest.raises(ValueError, match="takes no intrinsics"):
+        scenemem.SceneMemoryWrapper(gymnasium.make(TASK), model, intrinsics=(38, 38, 32, 32))

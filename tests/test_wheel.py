@@ -54,5 +54,5 @@ def test_the_wheel_runs_the_readmes_example_and_the_demo(tmp_path):
     pictures = [
         Image.open(io.BytesIO(base64.b64decode(each.split("base64,")[1]))) for each in sources
     ]
-    assert [picture.format for picture in pictures] == ["WEBP", "PNG", "PNG"]
-    assert pictures[0].n_frames > 100
+    assert [picture.format for picture in pictures] == ["WEBP", *["PNG"] * 4, "WEBP", "PNG"]
+    assert min(pictures[0].n_frames, pictures[5].n_frames) > 50

@@ -18,12 +18,14 @@ from scenemem.viz.panel import from_above, write
 def memory_map(
     memory: Memory, poses: geometry.Poses | None = None, layout: Layout | None = None
 ) -> Figure:
-    """The cameras, on the true plan if there is one; the remembered plan; and the cells."""
+    """The true plan if there is one, the remembered plan, and the cells; cameras on the first."""
     if memory.keys is None:
         raise ValueError(f"{memory.model.config.kind} has no cells in the world, and so no map")
-    planned, truth = isinstance(memory.model, Mapping), poses is not None or layout is not None
+    planned = isinstance(memory.model, Mapping)
+    truth = layout is not None or (poses is not None and not planned)
     count = 1 + planned + truth
-    figure = Figure(figsize=(3.7 * count + 0.8, 4.6), layout="compressed")
+    inches = min(5.0, 11 / count)
+    figure = Figure(figsize=(inches * count + 1, inches + 0.9), layout="compressed")
     panels = figure.subplots(1, count, sharex=True, sharey=True, squeeze=False)[0]
     places, colours = from_above(memory, poses)
     if layout is not None:
@@ -49,7 +51,7 @@ def memory_map(
         corners = np.array([[0, 0], layout.shape[::-1]])
     centre = (corners.min(0) + corners.max(0)) / 2
     half = np.ptp(corners, axis=0).max() / 2 + 2 * spacing
-    size = (130 * spacing / half) ** 2
+    size = (35 * inches * spacing / half) ** 2
     panels[-1].scatter(*places[:, :2].T, size, colours / 255, marker="s", linewidths=0)
     panels[-1].set_title("Remembered colours, from above")
     for axes in panels:
