@@ -150,12 +150,11 @@ PRESETS = {
     "smn-any": ModelConfig(
         "smn-any",
         recall=RecallConfig(
-            layers=5,
             steps=5,
             span=0.1,
             base_weight=0.001,
             focus=UNetConfig((48, 64), (1, 1)),
-            blend=UNetConfig((32, 48, 64, 96), (1, 2, 2, 2)),
+            blend=UNetConfig((32, 48, 64, 96), (1, 1, 2, 2)),
         ),
     ),
     "smn-attention": ModelConfig("smn-attention", lattice=Lattice(reach=4.0)),
