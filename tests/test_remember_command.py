@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 import scenemem
 from scenemem import geometry
+from scenemem.data.recordings import open_recording
 from scenemem.data.store import write_dataset
 from scenemem.frames import Frames
 from scenemem.integrations.captures import write_capture
@@ -97,6 +98,16 @@ def test_a_walk_in_a_new_world_becomes_a_place_that_exports_whole(tmp_path, run)
     ends = imageio.imread(tmp_path / "tour.webp", index=...)[[0, -1], 2::4, 2::4, :3]
     errors = np.abs(ends[:, None].astype(int) - walk.images).mean((2, 3, 4))
     assert errors.argmin(1).tolist() == [pytest.approx(0, abs=2), pytest.approx(39, abs=3)]
+
+
+def test_saved_arrays_are_read_as_they_are(tmp_path):
+    walk = rooms.walk(np.random.default_rng(0), 3, (30, 40))
+    parts = {"images": walk.images, "poses": walk.poses, "depth": walk.depth.astype("f2")}
+    np.savez(tmp_path / "walk.npz", intrinsics=walk.intrinsics[0], other=0, **parts)
+    for path in (tmp_path, tmp_path / "walk.npz"):
+        (read,) = open_recording([path]).parts
+        for name, part in (parts | {"intrinsics": walk.intrinsics}).items():
+            np.testing.assert_allclose(getattr(read, name), part, atol=1e-6)
 
 
 def test_bad_requests_are_refused_and_replace_nothing(scene, tmp_path, refused):

@@ -3,7 +3,9 @@
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -42,7 +44,8 @@ def memory_maze_poses(
     return geometry.tilt(geometry.ground_to_matrix(ground, 0.45), pitch=np.radians(-5.7))
 
 
-def _arrays(path: Path) -> list[np.ndarray]:
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
@@ -50,15 +53,20 @@ def _arrays(path: Path) -> list[np.ndarray]:
                     f"more than {MAX_BYTES >> 30} GiB unpacked; split it into several files"
                 )
         with np.load(path, allow_pickle=False) as arrays:
-            for names in (_ORARIO3D, _MEMORY_MAZE):
-                if set(names) <= set(arrays):
-                    return [arrays[name] for name in names]
-            raise ValueError(
-                "expected Orario3D's arrays color and pose, or Memory Maze's image, agent_pos "
-                f"and agent_dir; found {', '.join(arrays)}"
-            )
+            yield arrays
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise ValueError(f"cut, damaged or not an .npz file ({error})") from error
+
+
+def _arrays(path: Path) -> list[np.ndarray]:
+    with opened(path) as arrays:
+        for names in (_ORARIO3D, _MEMORY_MAZE):
+            if set(names) <= set(arrays):
+                return [arrays[name] for name in names]
+        raise ValueError(
+            "expected the arrays images and poses, Orario3D's color and pose, or Memory Maze's "
+            f"image, agent_pos and agent_dir; found {', '.join(arrays)}"
+        )
 
 
 def _orario3d(images: np.ndarray, poses: np.ndarray) -> Iterator[Capture]:
