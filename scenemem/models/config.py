@@ -56,17 +56,17 @@ class RayConfig:
 class RecallConfig:
     """The networks that draw from kept views."""
 
-    views: int = 8
+    views: int = 10
     """Kept views that a render draws on."""
-    layers: int = 4
+    layers: int = 6
     """The best of those for each pixel, which the networks see."""
-    steps: int = 13
+    steps: int = 17
     """Depths tried around the first guess."""
-    span: float = 0.3
+    span: float = 0.4
     """How far these go each way, in log depth."""
-    base_weight: float = 0.05
+    base_weight: float = 0.01
     """Before any learning, that of the image from elsewhere beside a perfect view's 1."""
-    focus: UNetConfig = UNetConfig((48, 64), (1, 2))
+    focus: UNetConfig = UNetConfig((64, 80, 96), (2, 1, 1))
     blend: UNetConfig = UNetConfig((32, 48, 64), (1, 1, 1))
 
     def __post_init__(self) -> None:
@@ -150,6 +150,8 @@ PRESETS = {
     "smn-any": ModelConfig(
         "smn-any",
         recall=RecallConfig(
+            views=8,
+            layers=4,
             steps=5,
             span=0.1,
             base_weight=0.001,

@@ -21,18 +21,33 @@ _LIMITS = [(-3, 3), (0, 2), (-2, 2), (-2, 2), (0, 1), (-1.5, 1)]
 _GAINS = [1, 4, 2, 6, 1, 12]  # Bring each cue's useful range to about 1.
 
 
+class Focused(NamedTuple):
+    """At half size. A level is log(nearness + FAR)."""
+
+    level: Float[Tensor, "query 1 row column"]
+    shifts: Float[Tensor, "query layer 2 row column"]
+    cost: Float[Tensor, "query 1 row column"]
+    """How much the views differ at that level."""
+    chances: Float[Tensor, "query step row column"]
+    tried: Float[Tensor, "query step 3 row column"]
+    """The views' mean colour at each step."""
+
+    def expected_error(self, target: Float[Tensor, "query 3 height width"]) -> Float[Tensor, ""]:
+        """Teaches depth from colour alone, also where it is too far off for a slope to."""
+        errors = (self.tried - F.avg_pool2d(target, 2)[:, None]).abs().mean(2)
+        return (self.chances * smoothed(errors)).sum(1).mean()
+
+
 class Recalled(NamedTuple):
-    """All but the images are at half size. A level is log(nearness + FAR)."""
+    """All but the images are at half size."""
 
     images: Float[Tensor, "query 3 height width"]
     """From 0 to 1."""
     level: Float[Tensor, "query row column"]
     confidence: Float[Tensor, "query row column"]
     """The logit of the level's being right."""
-    focused: Float[Tensor, "query row column"]
-    """The level through which colours were fetched."""
     shares: Float[Tensor, "query layer row column"]
-    shifts: Float[Tensor, "query layer 2 row column"]
+    focused: Focused
 
 
 class Focus(nn.Module):
@@ -51,10 +66,7 @@ class Focus(nn.Module):
         self.sizes = [4 * (config.steps + 2), 2 * config.layers]
         self.head = ToPlanes(config.focus.widths[0], sum(self.sizes))
 
-    def forward(
-        self, evidence: Evidence, cues: Planes, prior: Planes, contrast: Tensor
-    ) -> tuple[Planes, Tensor, Planes]:
-        """The level, each layer's shift, and how much the views differ at that level."""
+    def forward(self, evidence: Evidence, cues: Planes, prior: Planes, contrast: Tensor) -> Focused:
         level, middle = to_level(evidence.nearness.float())[:, None], len(self.ladder) // 2
         centres = level.new_full((len(self.ladder), 2), 0.5)
         tried = (level + self.ladder).exp() - FAR
@@ -98,7 +110,9 @@ class Focus(nn.Module):
         chances = (logits - (1 + gate) * smoothed(relative)).softmax(1)
         level = level + (chances * self.ladder).sum(1, keepdim=True) + 0.2 * nudge
         shifts = F.interpolate(0.5 * shifts, scale_factor=2, mode="bilinear").unflatten(1, (-1, 2))
-        return level, shifts, (chances * costs).sum(1, keepdim=True).detach()
+        return Focused(
+            level, shifts, (chances * costs).sum(1, keepdim=True).detach(), chances, mean
+        )
 
 
 class Recall(nn.Module):
@@ -128,7 +142,8 @@ class Recall(nn.Module):
         average = evidence.base.detach().mean((2, 3), keepdim=True)
         contrast = 2 * (evidence.base.detach() - average).abs().mean((1, 2, 3), keepdim=True) + 0.04
         prior, cues = self._cues(evidence)
-        level, shifts, cost = self.focus(evidence, cues, prior, contrast)
+        focused = self.focus(evidence, cues, prior, contrast)
+        level, shifts, cost = focused[:3]
 
         colours = self._fetch(evidence, level, shifts)
         base = split_pixels(F.interpolate(evidence.base, (2 * rows, 2 * columns), mode="bilinear"))
@@ -153,12 +168,7 @@ class Recall(nn.Module):
         detail = (whole := join_pixels(mixed)) - smoothed(whole)
         images = images + F.interpolate(sharpen, scale_factor=2) * detail
         return Recalled(
-            images,
-            (level + 0.2 * nudge)[:, 0],
-            confidence[:, 0],
-            level[:, 0],
-            shares[:, :-1].mean(2),
-            shifts,
+            images, (level + 0.2 * nudge)[:, 0], confidence[:, 0], shares[:, :-1].mean(2), focused
         )
 
     def _cues(self, evidence: Evidence) -> tuple[Planes, Planes]:

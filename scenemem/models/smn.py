@@ -5,7 +5,6 @@ features, and last `hit` and `free`. All but those two are sums weighted by `hit
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -29,7 +28,7 @@ from scenemem.models.base import SceneModel, Worlds
 from scenemem.models.config import ModelConfig
 from scenemem.models.decoder import Condition, Layers
 from scenemem.models.encoder import Encoder
-from scenemem.models.field_recall import sharpened
+from scenemem.models.field_recall import Drafts, recall_loss, sharpened
 from scenemem.models.fill import Fill
 from scenemem.models.model import Prediction
 from scenemem.models.pixels import SPAN, Images, to_bytes, to_signed, to_uint8
@@ -171,13 +170,15 @@ class RaySmn(SceneModel):
         """The images are the decoder's. Recall learns beside it, and never changes the cells."""
         condition = self.load(state.tiles, target.poses, target.cameras.scenes, shared=True)
         predicted = self.decode(condition, target, generator)
-        if not isinstance(state, BinnedViews):
+        if self.recall is None or not isinstance(state, BinnedViews):
             return predicted
         alone = not predicted.images.requires_grad
         few = spaced(len(target), len(target) if alone else _RECALLED_A_STEP)
-        images = self._recalled(state, target.cameras, condition, predicted.images.detach(), few)
-        errors = (images - to_signed(target[few].images, self.device)).square().mean((1, 2, 3))
-        return predicted._replace(losses={"recall": (errors + 1e-6).sqrt().mean()})
+        drafts = self._drafts(target.cameras, condition, predicted.images.detach())
+        truth = to_signed(target[few].images, self.device)
+        return predicted._replace(
+            losses={"recall": recall_loss(self.recall, state, drafts, few.tolist(), truth)}
+        )
 
     def look(self, state: State, cameras: Cameras) -> Sight:
         asked = state.tiles, cameras.poses, cameras.scenes
@@ -186,23 +187,23 @@ class RaySmn(SceneModel):
         return Sight(to_uint8(images), *self.geometry(*asked, condition))
 
     def _recalled(
-        self,
-        state: State,
-        cameras: Cameras,
-        condition: Condition,
-        images: Images,
-        chosen: Any = slice(None),
+        self, state: State, cameras: Cameras, condition: Condition, images: Images
     ) -> Images:
         if self.recall is None or not isinstance(state, BinnedViews):
-            return images[chosen]
+            return images
+        return sharpened(self.recall, state, self._drafts(cameras, condition, images))
+
+    def _drafts(self, cameras: Cameras, condition: Condition, images: Images) -> Drafts:
         with torch.no_grad():
             distance, sky, rays = self._surfaces(condition)
-            nearness = ((sky < 0.9) / (distance * rays[2])).unflatten(1, self.config.map_size)
+            # The field's skyline is rough, so a surface's depth runs a little way into the sky.
+            nearness = (1 / (distance * rays[2])).where(sky < 0.8, 0).float()
+            nearness = nearness.unflatten(1, (1, *self.config.map_size))
+            beside = F.max_pool2d(nearness, 3, 1, 1)
             nearness = F.interpolate(
-                nearness[chosen, None].float(), scale_factor=2, mode="bilinear"
-            )[:, 0]
-        lens = self.controller.camera.lens()
-        return sharpened(self.recall, state, cameras[chosen], lens, images[chosen], nearness)
+                nearness.where(nearness > 0, beside), scale_factor=2, mode="bilinear"
+            )
+        return Drafts(cameras, self.controller.camera.lens(), images, nearness[:, 0])
 
     def _surfaces(self, condition: Condition) -> tuple[Tensor, Tensor, Float[Tensor, "3 pixel"]]:
         """How far each patch's surface is, the sky's share of the patch, and its ray."""

@@ -182,9 +182,8 @@ class AnySmn(MemoryModel):
         gathered = self.gather(query)
         recalled = self.recall(stacked([gathered.evidence], self.device))
         image = to_bytes(recalled.images.permute(0, 2, 3, 1))[0]
-        level, confidence, focused, shares, shifts = (
-            part[0].cpu().numpy() for part in recalled[1:]
-        )
+        parts = *recalled[1:4], recalled.focused.level[:, 0], recalled.focused.shifts
+        level, confidence, shares, focused, shifts = (part[0].cpu().numpy() for part in parts)
         image = enlarged(
             image, query.size, gathered, np.exp(focused) - np.float32(FAR), shares, shifts
         )

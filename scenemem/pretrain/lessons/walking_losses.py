@@ -60,7 +60,9 @@ def recall_losses(network: Recall, examples: dict[str, Tensor]) -> dict[str, Ten
         3 * (rmse / (target.std((2, 3)).mean(1) + 0.05)).mean(),
         _SSIM_WEIGHT * (1 - similarity),
         _DEPTH_WEIGHT
-        * _mean(_robust(error) + 0.3 * _robust((recalled.focused - level).abs()), known),
+        * _mean(
+            _robust(error) + 0.3 * _robust((recalled.focused.level[:, 0] - level).abs()), known
+        ),
         0.05 * _calibration(recalled.confidence, error, known, examples["knowable"]),
     ]
     return {"loss": sum(terms[1:], terms[0]), "rmse": 255 * rmse.mean(), "ssim": similarity}
