@@ -31,7 +31,7 @@ def digest(run):
 
 def test_a_short_run_beats_the_mean_image_and_finds_the_field_of_view(tmp_path):
     smn = PRESETS["smn"].model
-    model = replace(smn, ray=replace(smn.ray, initial_fov=60))
+    model = replace(smn, ray=replace(smn.ray, initial_fov=60), recall=None)
     train(TrainConfig(data="maze-local", steps=350, model=model), tmp_path)
     model, trials = scenemem.load(tmp_path), list(islice(open_source("maze-local").test(), 20))
     errors = np.stack([trial.target.images for trial in trials]) - model.mean_image.double().numpy()
@@ -78,9 +78,11 @@ def test_a_run_stopped_three_ways_ends_as_an_unbroken_one(tmp_path, run):
 
 @pytest.mark.parametrize("name", ["smn", "gqn"])
 def test_two_threads_take_the_step_that_one_does(name, tmp_path):
-    momenta = []
+    # Recall learns from a few views of each half, and so from other views than of the whole.
+    momenta, model = [], replace(PRESETS[name].model, recall=None)
     for threads in (1, 2):
-        train(replace(PRESETS[name], data="rfc", steps=1, threads=threads), tmp_path / str(threads))
+        config = replace(PRESETS[name], model=model, data="rfc", steps=1, threads=threads)
+        train(config, tmp_path / str(threads))
         saved = torch.load(tmp_path / str(threads) / folder.CHECKPOINT)["optimizer_states"][0]
         parts = (each.get("momentum", each.get("exp_avg")) for each in saved["state"].values())
         momenta.append(torch.cat([part.flatten() for part in parts]))
