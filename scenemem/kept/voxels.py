@@ -36,9 +36,11 @@ def chance_of_surface(
 ) -> tuple[Float[np.ndarray, "*cell"], Bool[np.ndarray, "*cell"]]:
     """Also whether each was seen. With no evidence it is a half; where a camera has been, 0."""
     hit, free = values[..., HIT], values[..., FREE]
-    chance = (hit + _UNSEEN / 2) / (hit + _FREE_WEIGHT * free + _UNSEEN)
+    chance = (hit + _UNSEEN / 2) / (
+        hit + _FREE_WEIGHT * free + _UNSEEN + 0.02 * values[..., WALKED]
+    )
     untrodden = (5 * (1 - values[..., WALKED]) - 0.01).clip(0, 1) if trust_trail else np.float32(1)
-    return chance * untrodden, (hit + free > _SEEN) | (untrodden < 0.5)
+    return chance * untrodden, (hit + free > _SEEN) | (values[..., WALKED] > 0.9)
 
 
 def new_blocks(scenes: int, fade: float) -> Tiles:

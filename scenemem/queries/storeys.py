@@ -86,9 +86,12 @@ class Storey:
         points = self.trail @ self.turn.T
         rise = self.height - points[:, 2]
         apart = np.abs(rise) > max(self._eye, np.abs(rise).min())
-        chance, seen = self._column(points[apart], rise[apart, None] * np.linspace(0, 1, 32))
+        rises = rise[apart, None] * np.linspace(0, 1, 32)
+        chance, seen = self._column(points[apart], rises)
+        # A higher camera on a platform has nothing to see under its floor; one upstairs has.
+        over = (seen & (rises < -1.5 * self._eye)).any(1)
         under = ((chance > 0.5) & seen).any(1)
-        apart[apart] = np.where(rise[apart] > 0, under, seen[:, -1])
+        apart[apart] = np.where(rise[apart] > 0, under, over)
         return points[~apart]
 
     @cached_property
