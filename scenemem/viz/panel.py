@@ -20,7 +20,7 @@ from scenemem.viz.figures import BLUE, ORANGE
 from scenemem.viz.tours import Moment, Tour
 
 SIDE = 204
-_TILE = 8
+_TILE, _REACH_CELLS = 8, 48
 _GAP, _TITLE, _SKY_BLUE = 6, 22, "#56B4E9"
 
 
@@ -93,8 +93,9 @@ class Watcher:
     @property
     def reach(self) -> float:
         """About how far from a camera cells are written."""
-        lattice = self.model.config.lattice
-        return lattice.reach / lattice.spacing * self.spacing
+        if isinstance(self.model, SceneModel):
+            return self.model.config.lattice.reach
+        return _REACH_CELLS * self.spacing
 
     def cells(self) -> tuple[np.ndarray, np.ndarray]:
         return from_above(self.memory, self._poses[-1][None])

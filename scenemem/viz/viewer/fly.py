@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 from scipy.spatial.transform import Rotation
 
 from scenemem import geometry
+from scenemem.frames import spaced
 from scenemem.memory.protocols import Sight
 from scenemem.remember import Memory
 from scenemem.viz.viewer.atlas import Atlas, Points
@@ -19,7 +20,7 @@ from scenemem.viz.viewer.page import Message, Page, enlarged, letterboxed, parag
 _PIVOT = 0.01  # The browser's camera orbits a point this near, so dragging only turns it.
 _KEY_SPEED = 2.0  # Its units a second while a key is held.
 _CROSSING_SECONDS, _CELLS_A_SECOND = 8, (3, 30)
-_STOREY_CELLS = 4
+_STOREY_CELLS, _STARTS = 4, 12
 _MAP_SHARE, _TALLEST = 0.42, 720
 _GOES, _ROUTES = "A click on the map: goes there", "A click on the map: plans a route"
 _STEPS: dict[Any, tuple[str, float, float]] = {
@@ -44,7 +45,7 @@ class Place:
         kept = memory.views
         self._stood = None if kept is None or not len(kept) else self.upright @ kept.poses
         self._atlas = lru_cache(8)(lambda height: Atlas(memory.floor_plan(height)))
-        self.start = self._open_ground() if self._stood is None else self._stood[0]
+        self.start = self._open_ground() if self._stood is None else self._widest(self._stood)
         slowest, fastest = memory.spacing * np.array(_CELLS_A_SECOND)
         speed = np.clip(self.atlas(self.start).side / _CROSSING_SECONDS, slowest, fastest)
         self.unit = float(speed / _KEY_SPEED)
@@ -69,6 +70,12 @@ class Place:
         nearest = places[np.linalg.norm(places - pose[:3, 3], axis=1).argmin(), 2]
         alike = np.abs(places[:, 2] - nearest) <= _STOREY_CELLS * self.memory.spacing
         return float(places[alike.argmax(), 2])
+
+    def _widest(self, poses: geometry.Poses) -> geometry.Poses:
+        """Of a few of these, the one that is surest of the most distant things."""
+        some = poses[spaced(len(poses), _STARTS)]
+        _, depth, confidence = self.look(some)
+        return some[np.median(confidence * np.nan_to_num(depth, posinf=0), (1, 2)).argmax()]
 
     def _open_ground(self) -> geometry.Poses:
         """With no kept view to start from: the free place nearest the middle of them all."""
@@ -196,4 +203,4 @@ class Flight:
 
 
 def _shaded(values: Float[np.ndarray, "height width"], shades: str) -> UInt8[np.ndarray, "_ _ 3"]:
-    return enlarged(letterboxed(colormaps[shades](values, bytes=True)[..., :3], 1.6), 280)
+    return enlarged(letterboxed(colormaps[shades](values, bytes=True)[..., :3], 1.8), 280)

@@ -13,7 +13,7 @@ from scenemem.viz.panel import Watcher
 
 GroundPose = Float[np.ndarray, "3"]
 
-_TRAIL, _MOST_DOTS = 40, 100_000
+_TRAIL, _MOST_DOTS = 40, 12_000
 _BLUE, _GREEN = (0, 114, 178), (0, 158, 115)
 _LEVEL = geometry.ground_to_matrix(np.zeros(3), 0)
 _CORNERS = np.array([[1, 0.7, 1], [-1, 0.7, 1], [-1, -0.7, 1], [1, -0.7, 1]]) / 2
@@ -65,9 +65,12 @@ class Stage:
 
     def show_cells(self, watcher: Watcher, places: np.ndarray, colours: np.ndarray) -> None:
         self._follow(watcher)
-        some = slice(None, None, 1 + len(places) // _MOST_DOTS)
+        places, size = self._placed(places), 1.0
+        # One dot a cell, and larger cells once a browser without a GPU would stall.
+        while len(some := _one_each(places / size)) > _MOST_DOTS:
+            size *= 1.3
         self._scene.add_point_cloud(
-            "/cells", self._placed(places[some]), colours[some], point_size=1, precision="float32"
+            "/cells", places[some], colours[some], point_size=size, precision="float32"
         )
         trail = watcher.poses[:: 1 + len(watcher) // _TRAIL]
         apex = self._placed(trail[:, None, :3, 3])
@@ -97,6 +100,11 @@ class Stage:
     async def _turned(self, event: Any) -> None:
         dx, dy = self._pointed_at(event) - self._imagined[:2]
         self._on_drag(np.array([*self._imagined[:2], np.arctan2(dy, dx)]))
+
+
+def _one_each(places: Float[np.ndarray, "dot 3"]) -> np.ndarray:
+    """The index of one of the places in each unit cube."""
+    return np.unique(np.floor(places + 1e-3).astype(np.int64) @ (2**42, 2**21, 1), True)[1]
 
 
 def quaternion(pose: geometry.Poses) -> Float[np.ndarray, "4"]:

@@ -45,6 +45,7 @@ class Viewer(Page):
         self._driven = isinstance(tour, MazeTour)
         self._noun = "Maze" if self._driven else "Scene"
         self.playing, self.speed, self._pose = False, 30.0, np.zeros(3)
+        self._map_wait = 0.0
         super().__init__(host, port)
         self._add_pictures()
         self._add_controls()
@@ -156,13 +157,15 @@ class Viewer(Page):
         self._stage.show_camera(watcher.pose)
         if not self.is_waiting("map"):
             redraw = partial(self._message.attempt, self._show_map, clears=False)
-            self.ask(redraw, "map", _MAP_SECONDS)
+            self.ask(redraw, "map", self._map_wait)
 
     def _show_map(self) -> None:
-        watcher, cells = self.watcher, self.watcher.cells()
+        start, watcher = time.monotonic(), self.watcher
+        cells = watcher.cells()
         self._maps.image = np.concatenate([watcher.map(), watcher.remembered(cells)], 1)
         self._stage.show_cells(watcher, *cells)
         self._imagine(self._pose)
+        self._map_wait = max(_MAP_SECONDS, 2 * (time.monotonic() - start))
 
     def _drag(self, pose: GroundPose) -> None:
         self._imagine(pose)
