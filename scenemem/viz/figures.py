@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
+from matplotlib.ticker import EngFormatter
 
 from scenemem import files, geometry
 from scenemem.frames import Pixels, Trial
@@ -88,8 +89,8 @@ def learning_curves(runs: Mapping[str, Curves]) -> Figure:
                 # A line through one point would not show.
                 style = DASHES[index % len(DASHES)] + "o" * (held_out.shape[1] == 1)
                 axes.plot(*held_out, style, color=colour, label=label)
-        axes.set(title=title, xlabel="step", ylabel=unit)
-        axes.xaxis.set_major_formatter(lambda step, _: f"{step / 1000:g}k")
+        axes.set(title=title, xlabel="step", ylabel=unit, xlim=(0, None))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(
             axes.lines, [str(line.get_label()) for line in axes.lines], frameon=False, fontsize=8
