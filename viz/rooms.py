@@ -1,6 +1,4 @@
-"""A contact sheet of made-up buildings: `python viz/rooms.py OUT.jpg`."""
-
-import sys
+"""A contact sheet of made-up buildings, saved as rooms.png."""
 
 import numpy as np
 from matplotlib import colormaps
@@ -13,4 +11,4 @@ for seed, style in enumerate(["game", "game", "robot", "handheld", "handheld"], 
     frames = walk(np.random.default_rng(seed), 81, style=style)
     depth = colormaps["turbo"](np.log(frames.depth[-1] / 0.5) / np.log(40), bytes=True)
     rows.append(np.hstack([*frames.images[::20], depth[..., :3]]))
-Image.fromarray(np.vstack(rows)).save(sys.argv[1], quality=90)
+Image.fromarray(np.vstack(rows)).save("rooms.png")

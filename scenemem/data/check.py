@@ -73,7 +73,7 @@ def _by_matches(file: SceneFile) -> Verdict:
     }
     fits = {name: float(fit.mean()) for name, fit in {"as they are": own, **others}.items()}
     name = _plainest(fits)
-    if fits[name] > matches.EXPLAINED and matches.is_better(others[name], own):
+    if matches.is_convincing(others[name]) and matches.is_better(others[name], own):
         return Verdict("disagree", _ADVICE + name, fits)
     beaten = np.mean([matches.is_better(own, fit) for fit in others.values()])
     # Repeating textures give false matches, which lower every convention's fit alike.

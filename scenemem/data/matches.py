@@ -85,6 +85,11 @@ def explained(
     return max((fit / counts for fit in fits), key=np.mean)
 
 
+def is_convincing(fit: Float[np.ndarray, " pair"]) -> bool:
+    """Enough to overrule poses as given. Repeating textures can fake a pair or two."""
+    return bool(fit.mean() > EXPLAINED and (fit > 0.5).sum() >= 4)
+
+
 def is_better(fit: Float[np.ndarray, " pair"], other: Float[np.ndarray, " pair"]) -> bool:
     """Clearly: on average, or by far in a few pairs while none says otherwise."""
     gain = fit - other

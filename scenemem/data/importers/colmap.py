@@ -105,8 +105,8 @@ def _text(path: Path) -> tuple[dict[int, Lens], list[_Image]]:
         lenses[int(number)] = _lens(model, int(width), int(height), list(map(float, rest)))
     for line in _lines(path):
         # Each image's line is followed by one of points, which may be blank or left out.
-        cells = line.split(maxsplit=9)
-        if any(character.isalpha() and character != "e" for character in cells[-1][-12:]):
+        cells, words = line.split(maxsplit=9), line.split()
+        if len(words) % 3 or not words[-1].lstrip("-").isdigit():
             images.append(_Image(cells[9], int(cells[8]), tuple(map(float, cells[1:8]))))
     return lenses, images
 

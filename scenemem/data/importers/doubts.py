@@ -126,9 +126,11 @@ def _shown(capture: Capture, usual: Convention) -> Convention | None:
     best = max(fits.values(), key=np.mean)
     chosen, *rivals = (way for way, fit in fits.items() if not matches.is_better(best, fit))
     alone = all(_is_fancier(way, chosen) or _same_path(poses[chosen], poses[way]) for way in rivals)
-    if alone and fits[chosen].mean() > matches.EXPLAINED:
-        return chosen
-    return _NOT_THE_USUAL if best.mean() > matches.EXPLAINED and chosen != usual else None
+    if chosen == usual:
+        return usual if alone and fits[usual].mean() > matches.EXPLAINED else None
+    if not matches.is_convincing(fits[chosen]):
+        return None
+    return chosen if alone else _NOT_THE_USUAL
 
 
 def _is_fancier(way: Convention, chosen: Convention) -> bool:

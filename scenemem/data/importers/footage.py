@@ -34,11 +34,14 @@ class Paired(NamedTuple):
 
 def sources_in(folder: Path, others: Sequence[Path] = ()) -> list[Path]:
     """Folders of colour images, or else videos. `others` are subfolders not to look in."""
-    inside = [p for p in subfolders(folder) if not _NOT_COLOUR.search(p.name) and p not in others]
-    inside = [path for path in inside if has_images(path) and not is_backup(path, inside)]
-    videos = [p for p in files_ending(folder, video.SUFFIXES) if not _NOT_COLOUR.search(p.name)]
-    loose = [folder] * (len(_colour_images(folder)) > len(videos))  # Not a video's preview.
-    return [path for path in inside if path.name.lower() in _USUAL] or loose + inside or videos
+    folders = [path for path in subfolders(folder) if path not in others and has_images(path)]
+    videos = files_ending(folder, video.SUFFIXES)
+    inside = [p for p in folders if not (_NOT_COLOUR.search(p.name) or is_backup(p, folders))]
+    films = [path for path in videos if not _NOT_COLOUR.search(path.name)]
+    loose = [folder] * (len(_colour_images(folder)) > len(films))  # Not a video's preview.
+    usual = [path for path in inside if path.name.lower() in _USUAL]
+    any_but_depth = [path for path in folders + videos if "depth" not in path.name.lower()]
+    return usual or loose + inside or films or any_but_depth
 
 
 def pair(path: Path, table: Table, given: Path | None) -> Paired:

@@ -29,7 +29,8 @@ def find(folder: Path, others: Sequence[Path] = (), surely: bool = False) -> lis
     With `surely`, only one whose name says so.
     """
     texts = files_ending(folder, SUFFIXES)
-    stems = {path: path.stem.lower() for path in texts if not is_backup(path, texts)}
+    current = [path for path in texts if not is_backup(path, texts)] or texts
+    stems = {path: path.stem.lower() for path in current}
     found = [
         p for p, stem in stems.items() if not (_NOT_POSES.match(stem) or _CAMERA.fullmatch(stem))
     ]

@@ -227,8 +227,8 @@ def _print(rng: np.random.Generator) -> Paint:
 
 def _wallpaper(rng: np.random.Generator) -> Paint:
     repeats = 2 ** int(rng.integers(1, 4))
-    motif: np.ndarray = pick(rng, {_collage: 1, _panels: 1})(rng)
-    motif = cv2.resize(motif, (SIDE // repeats,) * 2, interpolation=cv2.INTER_AREA)
+    drawn = pick(rng, {_collage: 1, _panels: 1})(rng)
+    motif = cv2.resize(drawn, (SIDE // repeats,) * 2, interpolation=cv2.INTER_AREA)
     return np.tile(motif, (repeats, repeats, 1))
 
 
