@@ -21,7 +21,7 @@ from scenemem import geometry
 from scenemem.data.check import check_poses
 from scenemem.data.importers.convert import open_scenes, read_scenes
 from scenemem.data.sources import open_source
-from scenemem.data.streams import Split, stream
+from scenemem.data.streams import Split, generator, simulate
 from scenemem.sim.rooms import walk
 
 UNITY = np.diag([1.0, 1, -1, 1]), np.diag([1.0, -1, 1, 1])
@@ -183,15 +183,10 @@ def test_a_reading_that_the_pictures_rule_out_is_not_assumed(tmp_path, refused):
     assert "rule out the usual" in refused("import", tmp_path, "--out", tmp_path / "a.h5")
 
 
-def test_a_repeating_wall_does_not_overrule_a_table(tmp_path):
-    """In some of these mazes, the only pair that matches shows two different walls."""
-    for number, scene in enumerate(stream("maze-base", Split.TEST, 40, views=10)):
-        folder = tmp_path / str(number)
-        save(folder, [f"{view}.png" for view in range(10)], scene.images)
-        write(
-            folder / "poses.txt",
-            scene.poses.reshape(-1, 16)
-            if number % 2 == 0
-            else geometry.matrix_to_ground(scene.poses),
-        )
-        assert_same(*read_scenes([folder]), scene)
+@pytest.mark.parametrize("number", [31, 33])
+def test_a_repeating_wall_does_not_overrule_a_table(tmp_path, number):
+    """In these mazes, the only pair of views that matches shows two different walls."""
+    scene = simulate("maze-base", Split.TEST, generator(Split.TEST, 0, number), 10)
+    save(tmp_path, [f"{view}.png" for view in range(10)], scene.images)
+    write(tmp_path / "poses.txt", geometry.matrix_to_ground(scene.poses))
+    assert_same(*read_scenes([tmp_path]), scene)

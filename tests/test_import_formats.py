@@ -282,8 +282,9 @@ def test_no_scene_is_dropped_and_no_backup_is_taken(tmp_path):
     for name, writer in (("a", colmap), ("a_old", colmap), ("old_town", tum), ("z/deep", replica)):
         (tmp_path / "in" / name).mkdir(parents=True)
         writer(tmp_path / "in" / name, true_walk())
+    np.savez(tmp_path / "in/walk.npz", images=true_walk().images, poses=true_walk().poses)
     result = scenemem.import_files([tmp_path / "in"], tmp_path / "a.h5")
-    assert (result.scenes, result.views) == (3, 24)
+    assert (result.scenes, result.views) == (4, 32)
     assert "as backups: a_old" in result.notes[1]
     assert "keeps none" in result.notes[0]
 

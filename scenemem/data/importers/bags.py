@@ -172,4 +172,4 @@ def _pixels(message: Any) -> np.ndarray | bytes:
     return rows[:, : message.width * count].reshape(len(rows), -1, count)[..., _CHANNELS[encoding]]
 
 
-FORMAT = Format("ROS bags", find, read, _SUFFIXES, ("topic", "depth_scale"))
+FORMAT = Format("ROS bags", find, read, _SUFFIXES, ("topic", "depth_scale"), single_file=True)

@@ -61,6 +61,8 @@ class Format(NamedTuple):
     axes: Axes = "opencv"
     packed: bool = False
     """Its files are sets for training, with many scenes' pixels inside."""
+    single_file: bool = False
+    """Its scenes use no other file, so their folder may hold scenes of other formats too."""
     by_name: Callable[[Path], list[Path]] | None = None
     """A folder's files that can be read alone, if they are not what `find` gives."""
     owns: tuple[str, ...] = ()

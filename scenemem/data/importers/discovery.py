@@ -54,27 +54,27 @@ class _Search:
         return []
 
     def folder(self, folder: Path, visited: set[Path], within: bool = False) -> list[Source]:
-        """`within` another format's scene, loose tables are that scene's own files."""
+        """`within` another format's scene, most tables are that scene's own files."""
         if folder.resolve() in visited:
             return []
         visited.add(folder.resolve())
         named = (kind for kind in FORMATS if kind is not trajectory.FORMAT)
         kind = next((kind for kind in named if self._ask(kind.find, folder)), None)
         own = [(kind, path) for path in self._ask(kind.find, folder)] if kind else []
-        is_scene = bool(kind and not kind.packed)
+        is_scene = bool(kind and not (kind.packed or kind.single_file))
         inside = [
             path for path in subfolders(folder) if not kind or path.name.lower() not in kind.owns
         ]
         below = {path: self.folder(path, visited, within or is_scene) for path in inside}
         scenes = [path for path in inside if below[path]]
-        if not (is_scene or within):
-            tables = trajectory.find(folder, others=scenes, surely=bool(own or scenes))
+        if not is_scene:
+            tables = trajectory.find(folder, others=scenes, surely=bool(own or scenes or within))
             own += [(trajectory.FORMAT, path) for path in tables]
         copies = [path for path in scenes if is_backup(path, scenes) and len(own + scenes) > 1]
         self.notes += left_out(folder, "as backups", [path.name for path in copies])
         deeper = [each for path in scenes if path not in copies for each in below[path]]
         if is_scene:
             other = [path for each, path in deeper if each is not kind]
-            self.notes += left_out(folder, "as the same scene in another format", other)
+            self.notes += left_out(folder, "for lying inside a scene of another format", other)
             deeper = [source for source in deeper if source[0] is kind]
         return own + deeper

@@ -32,4 +32,6 @@ def _holds_frames(path: Path) -> bool:
         return False  # The other reader of .npz files names the damage.
 
 
-FORMAT = Format("arrays of images and poses (.npz)", find, read, options=("angles",))
+FORMAT = Format(
+    "arrays of images and poses (.npz)", find, read, options=("angles",), single_file=True
+)

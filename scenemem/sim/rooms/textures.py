@@ -219,8 +219,8 @@ def _collage(rng: np.random.Generator) -> Paint:
 def _print(rng: np.random.Generator) -> Paint:
     """Lines of marks, like text, keys or the spines of books."""
     pitch = 2 ** int(rng.integers(2, 6))
-    marks = rng.random((SIDE // pitch, SIDE >> rng.integers(1, 4)), np.float32)
-    marks = cv2.resize(marks, (SIDE, SIDE), interpolation=cv2.INTER_NEAREST)
+    shades = rng.random((SIDE // pitch, SIDE >> rng.integers(1, 4)), np.float32)
+    marks = cv2.resize(shades, (SIDE, SIDE), interpolation=cv2.INTER_NEAREST)
     lines = _TEXELS[:, None] % pitch < 0.7 * pitch
     return _mix(_colour(rng), np.array(_ink(rng)), (2 * marks - 0.5) * lines)
 
