@@ -60,8 +60,10 @@ class Place:
         self.camera = view.lens if view.calibrated else None, view.sharpest.shape[:2]
         if not self.settled:
             self._guess_scale(view)
+        position, last = view.pose[:3, 3], self.trail.last
         if self.trail.add(view.pose, self.voxels.spacing):
-            self.voxels.tread(view.pose[None, :3, 3])
+            self.voxels.tread(position[None])
+            self.voxels.pass_between(last if view.rank else position, position)
         found = overlap(self.kept, view.pose, view.lens, self.scale)
         if not self._adds_something(view, found):
             if not self.tiles.fade:
@@ -109,7 +111,9 @@ class Place:
         self.set_scale(scale)
         self.tiles.clear(self.scene)
         self.voxels.tread(self.trail.points)
-        for view in sorted(self.kept, key=lambda view: view.rank):
+        views = sorted(self.kept, key=lambda view: view.rank)
+        for before, view in zip(views[:1] + views, views, strict=False):
+            self.voxels.pass_between(before.pose[:3, 3], view.pose[:3, 3])
             self.voxels.fuse(view)
 
     def _adds_something(self, view: View, found: Overlap) -> bool:

@@ -12,7 +12,8 @@ from scenemem.kept.sampling import fast
 from scenemem.kept.view import View
 from scenemem.memory.tiles import Tiles
 
-SIDE = 8
+_BITS = 3
+SIDE = 2**_BITS
 CHANNELS = 6
 WALKED, HIT, FREE = 3, 4, 5
 """A cell holds colour (3) weighted by HIT, on -2 to 2; whether a camera has been there; and the
@@ -20,10 +21,12 @@ evidence that a surface is there, and that none is."""
 
 OFFSETS = np.indices((SIDE,) * 3).reshape(3, -1).T
 _CORNERS = np.indices((2,) * 3).reshape(3, -1).T
+_NEIGHBOURS = np.indices((3,) * 3).reshape(3, -1).T - 1
+_LONGEST_STEP, _PASSED = 16, 1.0  # In cells; and the evidence that it leaves.
 _REACH, _SKY_REACH = 80, 24  # Cells.
 _AROUND = _REACH // SIDE + 1
 _SEEN, _UNSEEN = 0.15, 0.002  # Evidence: from which a cell counts as seen; and that of the prior.
-_FREE_WEIGHT = 0.3  # A cell is seen through from many more places than its surface is hit from.
+_FREE_WEIGHT = 0.2  # A cell is seen through from many more places than its surface is hit from.
 _DOUBT = 0.08  # Space this close in front of a surface, as a share of its depth, is left alone.
 
 
@@ -36,11 +39,9 @@ def chance_of_surface(
 ) -> tuple[Float[np.ndarray, "*cell"], Bool[np.ndarray, "*cell"]]:
     """Also whether each was seen. With no evidence it is a half; where a camera has been, 0."""
     hit, free = values[..., HIT], values[..., FREE]
-    chance = (hit + _UNSEEN / 2) / (
-        hit + _FREE_WEIGHT * free + _UNSEEN + 0.02 * values[..., WALKED]
-    )
+    chance = (hit + _UNSEEN / 2) / (hit + _FREE_WEIGHT * free + _UNSEEN)
     untrodden = (5 * (1 - values[..., WALKED]) - 0.01).clip(0, 1) if trust_trail else np.float32(1)
-    return chance * untrodden, (hit + free > _SEEN) | (values[..., WALKED] > 0.9)
+    return chance * untrodden, hit + free > _SEEN
 
 
 def new_blocks(scenes: int, fade: float) -> Tiles:
@@ -74,19 +75,40 @@ class Voxels:
 
     def tread(self, points: Float[np.ndarray, "point 3"]) -> None:
         """Mark the eight cells around each place where a camera has been."""
-        cells = np.floor(points / self.spacing - 0.5).astype(np.int64)[:, None] + _CORNERS
-        blocks, within = np.divmod(cells.reshape(-1, 3), SIDE)
-        slots = self.tiles.touch(np.full(len(blocks), self.scene), blocks)
-        self.tiles.values.numpy()[slots, within @ (SIDE**2, SIDE, 1), WALKED] = 1
+        self._raise(points / self.spacing - 0.5, _CORNERS, WALKED, 1)
+        self._raise(points / self.spacing - 0.5, _CORNERS, FREE, _PASSED)
 
-    def at(self, cells: Int[np.ndarray, "*point 3"]) -> Float[np.ndarray, "*point channel"]:
-        blocks, within = np.divmod(cells.reshape(-1, 3), SIDE)
+    def pass_between(self, start: Float[np.ndarray, "3"], end: Float[np.ndarray, "3"]) -> None:
+        """A camera probably went straight between two close places, with some room about it."""
+        cells = np.linalg.norm(end - start) / self.spacing
+        points = (
+            np.linspace(end, start, 1 + int(cells) if cells < _LONGEST_STEP else 1) / self.spacing
+        )
+        self._raise(points - 0.5, _CORNERS, FREE, _PASSED)
+        self._raise(points, _NEIGHBOURS, FREE, 0.9 * _SEEN)
+
+    def _raise(
+        self, points: Float[np.ndarray, "point 3"], around: np.ndarray, channel: int, least: float
+    ) -> None:
+        slots, cells = self._find(np.floor(points).astype(np.int64)[:, None] + around, create=True)
+        values = self.tiles.values.numpy()
+        values[slots, cells, channel] = np.maximum(values[slots, cells, channel], least)
+
+    def _find(
+        self, cells: Int[np.ndarray, "*point 3"], create: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's block's slot, and its number within that block."""
+        cells = cells.reshape(-1, 3)
+        blocks = cells >> _BITS
         # Neighbouring points mostly share a block, and each run of them needs one search.
         starts = np.ones(len(blocks), bool)
         starts[1:] = (blocks[1:] != blocks[:-1]).any(1)
-        slots = self.tiles.find(np.array(self.scene), blocks[starts])[starts.cumsum() - 1]
-        values = self.tiles.values.numpy()[slots, within @ (SIDE**2, SIDE, 1)]
-        return values.reshape(*cells.shape[:-1], CHANNELS)
+        search = self.tiles.touch if create else self.tiles.find
+        slots = search(np.full(starts.sum(), self.scene), blocks[starts])[starts.cumsum() - 1]
+        return slots, (cells & (SIDE - 1)) @ (SIDE**2, SIDE, 1)
+
+    def at(self, cells: Int[np.ndarray, "*point 3"]) -> Float[np.ndarray, "*point channel"]:
+        return self.tiles.values.numpy()[self._find(cells)].reshape(*cells.shape[:-1], CHANNELS)
 
     def nearest(self, points: Float[np.ndarray, "*point 3"]) -> Float[np.ndarray, "*point channel"]:
         return self.at(np.floor(points / self.spacing).astype(np.int64))
