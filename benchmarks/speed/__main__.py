@@ -14,7 +14,9 @@ from typing import Literal, get_args
 
 import tyro
 
-Part = Literal["simulator", "memory", "questions", "training", "agents", "imports", "commands"]
+Part = Literal[
+    "simulator", "memory", "any", "questions", "training", "agents", "imports", "commands"
+]
 
 
 def main(parts: tuple[Part, ...] = get_args(Part), /) -> None:

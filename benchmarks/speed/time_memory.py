@@ -1,4 +1,7 @@
-"""Write, render and read, in float32 on one thread: median ms for each frame of a walk."""
+"""Write, render and read, in float32 on one thread: median ms for each frame of a walk.
+
+Memories keep no views, except in the rows with recall.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,9 +20,11 @@ from scenemem.sim import cameras, renderer, scenes
 CALLS = "write", "render", "read", "write and render"
 
 
-def remembered(model: SceneModel, size: int, views: int) -> tuple[scenes.Scenes, scenemem.Memory]:
+def remembered(
+    model: SceneModel, size: int, views: int, kept: int | None = 0
+) -> tuple[scenes.Scenes, scenemem.Memory]:
     rng = np.random.default_rng(size)
-    maze, memory = scenes.random_maze(rng, size), model.new_memory()
+    maze, memory = scenes.random_maze(rng, size), model.new_memory(views=kept)
     poses = cameras.scattered(rng, maze, views)
     memory.write(renderer.render(maze, poses, size=model.config.image_size[0]), poses)
     return maze, memory
@@ -58,10 +63,11 @@ def rows(folder: Path) -> Iterator[Row]:
     maze, memory = remembered(ours, 11, 10)
     first = walk("smn", None, maze, memory, 400)
     yield from first
+    yield from walk("with recall", "smn", *remembered(ours, 11, 10, None), 200)
     yield from walk("smn-paper", "smn", *remembered(paper, 11, 10), 30)
     yield from walk("10,000 views of 101x101", "smn", *remembered(ours, 101, 10_000), 400)
     yield from walk("128 pixels", "smn", *remembered(large, 11, 10), 100)
-    yield from walk("batch of 256", "smn", maze, ours.new_memory(256), 5)
+    yield from walk("batch of 256", "smn", maze, ours.new_memory(256, views=0), 5)
 
     def frame() -> None:
         memory.write(np.zeros((64, 64, 3), np.uint8), [5, 5, 0])
