@@ -12,6 +12,6 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
         return lambda function: kernel(function, **options)
     options = {"nogil": True} | options
     try:
-        return numba.njit(function, **options | {"cache": True})
+        return numba.njit(function, cache=True, **options)
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        return numba.njit(function, **options | {"cache": False})
+        return numba.njit(function, **options)

@@ -238,10 +238,9 @@ class Memory:
     @property
     def upright(self) -> geometry.Poses:
         """The turn from the poses' frame to the one with z up, in which ground points lie."""
-        if not isinstance(self.model, Mapping):
-            return self.model.upright
+        turn = self.model.upright
         with self.using():
-            return self._map().upright @ self.model.upright
+            return self._map().upright @ turn if isinstance(self.model, Mapping) else turn.copy()
 
     @property
     def spacing(self) -> float:

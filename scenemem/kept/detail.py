@@ -34,7 +34,8 @@ def enlarged(
         if view.original is not None and (which == number).any():
             shrink = min(1.0, 1.5 * max(size) / max(view.original.shape))  # Or it would alias.
             sharp = resized(
-                view.original, [max(2, round(shrink * side)) for side in view.original.shape[:2]]
+                view.original,
+                tuple(max(2, round(shrink * side)) for side in view.original.shape[:2]),
             )
             soft = resized(view.image, sharp.shape[:2])
             extra = cv2.addWeighted(sharp, 0.5, soft, -0.5, 128)

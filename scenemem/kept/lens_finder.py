@@ -28,7 +28,8 @@ class LensFinder:
         self.tries = 0
         self._recent: deque[tuple[Poses, np.ndarray, np.ndarray]] = deque(maxlen=3)
         self._pairs: list[Float[np.ndarray, "match 16"]] = []
-        self._fitted = 0
+        self.fitted = 0
+        """How many pairs of views the parameters rest on."""
 
     def lens(self, size: Size) -> Lens:
         focal, aspect, across, down = self.parameters
@@ -59,13 +60,13 @@ class LensFinder:
                 )
                 self._pairs.append(np.hstack(columns))
         self._recent.append((view.pose, points, descriptors))
-        if len(self._pairs) < max(2 * self._fitted, 1):
+        if len(self._pairs) < max(2 * self.fitted, 1):
             return False
-        self._fitted = len(self._pairs)
-        if self._fitted >= _ENOUGH_PAIRS:
+        self.fitted = len(self._pairs)
+        if self.fitted >= _ENOUGH_PAIRS:
             self.tries = _MOST_TRIES
         found = _fit(np.vstack(self._pairs), view.sharpest.shape[:2])
-        changed = np.abs(found - self.parameters).max() > _MOVED / (1 + self._fitted / 32)
+        changed = np.abs(found - self.parameters).max() > _MOVED / (1 + self.fitted / 32)
         self.parameters = found if changed else self.parameters
         return bool(changed)
 

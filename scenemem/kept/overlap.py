@@ -105,7 +105,7 @@ def _greedy(worth: Any, count: int, enough: float) -> Any:
     measures, views, probes = worth.shape
     have, chosen = np.zeros(probes, np.float32), np.full(min(count, views), -1)
     for pick in range(len(chosen)):
-        values, most = worth[pick % measures], -1.0
+        values, most = worth[pick % measures], np.float32(-1)
         for view in range(views):
             gain = np.float32(0)
             for probe in range(probes):

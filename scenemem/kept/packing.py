@@ -1,6 +1,7 @@
 """Kept views as flat tensors, for a memory's file."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -47,6 +48,8 @@ def unpack_views(tensors: dict[str, Tensor], scenes: int) -> Iterator[tuple[int,
         and np.abs(counts).sum() == len(shapes)
         and 0 <= shapes.min() <= shapes.max() < 2**15
         and shapes[:, [0, 2]].min() >= 4
+        and (held["lenses"] > 0).all()
+        and np.isfinite(held["lenses"]).all()
         and not (shapes[:, 0] % 4).any()
         and (shapes[:, 2] == shapes[:, 3]).all()
         and (sizes[:, :2].sum(), sizes[:, 2:].sum()) == (len(held["pictures"]), len(held["planes"]))
@@ -58,11 +61,14 @@ def unpack_views(tensors: dict[str, Tensor], scenes: int) -> Iterator[tuple[int,
     pictures = iter(np.split(held["pictures"], sizes[:, :2].cumsum()))
     planes = iter(np.split(held["planes"], sizes[:, 2:].cumsum()))
     for index, scene in enumerate(np.repeat(np.arange(scenes), counts).tolist()):
-        parts = {}
+        parts: dict[str, Any] = {}
         for name, shape in zip(_PICTURES + _PLANES, shapes[index], strict=True):
             flat, depth = (next(pictures), (4,)) if name in _PICTURES else (next(planes), ())
             parts[name] = flat.reshape(*shape, *depth).copy() if flat.size else None
+        measured = np.stack([parts["nearness"], parts["confidence"]])
+        if not (0 <= measured.min() <= measured.max() < np.inf):
+            raise ValueError("a kept view's depth is negative or no number")
         calibrated, strength, due = held["standing"][index].tolist()
-        camera = held["poses"][index].copy(), held["lenses"][index].copy()
-        standing = {"calibrated": bool(calibrated), "strength": strength, "due": due}
-        yield scene, View(*camera, rank=int(held["ranks"][index]), **parts, **standing)  # type: ignore[arg-type]
+        parts |= {"pose": held["poses"][index].copy(), "lens": held["lenses"][index].copy()}
+        parts |= {"calibrated": bool(calibrated), "strength": strength, "due": due}
+        yield scene, View(rank=int(held["ranks"][index]), **parts)

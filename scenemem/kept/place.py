@@ -110,6 +110,7 @@ class Place:
         """Another scale, and so other cells, which the kept views fill anew."""
         self.set_scale(scale)
         self.tiles.clear(self.scene)
+        self.trail.extend(self.kept.poses[: len(self.kept), :3, 3], self.voxels.spacing)
         self.voxels.tread(self.trail.points)
         views = sorted(self.kept, key=lambda view: view.rank)
         for before, view in zip(views[:1] + views, views, strict=False):

@@ -93,7 +93,7 @@ def _to_row(place: Place) -> list[float]:
     lens, size = place.camera or (None, (0, 0))
     return [
         *(place.scale, place.settled, place.complete, place.written, place.credit),
-        *(place.finder.tries, *size),
+        *(place.finder.tries, place.finder.fitted, *size),
         *(np.zeros(4) if lens is None else lens),
         *place.finder.parameters,
         *place.trail.last,
@@ -102,12 +102,13 @@ def _to_row(place: Place) -> list[float]:
 
 
 def _from_row(place: Place, row: np.ndarray) -> None:
-    numbers, lens, parameters, last, moments = np.split(row, [8, 12, 16, 19])
-    scale, settled, complete, written, place.credit, tries, height, width = numbers.tolist()
+    numbers, lens, parameters, last, moments = np.split(row, [9, 13, 17, 20])
+    scale, settled, complete, written, place.credit, tries, fitted, height, width = numbers.tolist()
     if not (np.isfinite(row).all() and scale > 0):
         raise ValueError("its scale is not a length")
     place.set_scale(scale)
     place.settled, place.complete, place.written = bool(settled), bool(complete), int(written)
-    place.finder.tries, place.finder.parameters = int(tries), parameters
+    place.finder.tries, place.finder.fitted = int(tries), int(fitted)
+    place.finder.parameters = parameters
     place.trail.last, place.trail.moments = last, moments.reshape(4, 3)
     place.camera = (lens if lens.any() else None, (int(height), int(width))) if height else None

@@ -49,7 +49,7 @@ def fill_holes(values: np.ndarray, known: np.ndarray, default: float) -> np.ndar
         return np.full_like(values, default)
     share = known.astype(np.float32)
     weight = share if values.ndim == 2 else np.repeat(share[..., None], values.shape[2], 2)
-    levels = [(np.where(weight > 0, values, np.float32(0)), weight)]
+    levels: list[tuple[Any, Any]] = [(np.where(weight > 0, values, np.float32(0)), weight)]
     while levels[-1][1].min() < 1e-6 and max(levels[-1][1].shape[:2]) > 1:
         levels.append((cv2.pyrDown(levels[-1][0]), cv2.pyrDown(levels[-1][1])))
     total, weight = levels.pop()

@@ -110,7 +110,7 @@ class SceneModel(MemoryModel):
         if target is None:
             return Prediction(*self.decoder(condition, None, generator))
         decoded = self.decoder(condition, to_signed(target.images, self.device), generator)
-        return Prediction(*decoded, self.sketch(condition))
+        return Prediction(decoded.images, decoded.kl, self.sketch(condition))
 
     def code(self, state: State, cameras: Cameras) -> Code:
         return self.read(state.tiles, cameras.poses, cameras.scenes)

@@ -23,7 +23,7 @@ def stacked(examples: Sequence[Arrays], device: torch.device) -> Arrays:
         else torch.from_numpy(each[0][None] if len(each) == 1 else np.stack(each)).to(device)
         for each in zip(*examples, strict=True)
     ]
-    return type(examples[0])(*parts)
+    return examples[0]._make(parts)  # type: ignore[attr-defined]
 
 
 def live_warps(

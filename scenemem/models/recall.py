@@ -150,11 +150,11 @@ class Recall(nn.Module):
         colours = torch.cat([colours, base[:, None]], 1)
         prior = F.pad(prior, (0, 0, 0, 0, 0, 1), value=self.base_prior)[:, :, None]
         mean = (colours.detach() * prior.softmax(1)[:, :, :, None]).sum(1)
-        apart = (colours.detach() - mean[:, None]).flatten(2, 3) * (1 / contrast[:, None])
+        apart = (colours.detach() - mean[:, None]).flatten(2, 3).mul_(2 / contrast[:, None])
         planes = [
             ((mean - average[:, None]) / contrast[:, None]).flatten(1, 2),
-            2 * apart.flatten(1, 2),
-            (apart[:, :-1].abs().mean(2) + 0.02).log() * 0.5 + 1,
+            apart.flatten(1, 2),
+            (apart[:, :-1].abs().mean(2) / 2 + 0.02).log() * 0.5 + 1,
             cues,
             (cost + 0.03).log() * 0.5,
             4 * (level.detach() - to_level(evidence.nearness.float())[:, None]),

@@ -124,7 +124,7 @@ class AnySmn(MemoryModel):
         queries = self.queries(state, cameras)
         images, nearness, confidence = zip(*map(self._draw, queries), strict=True)
         size = queries[0].size
-        sky = np.stack([resized(np.float32(each == 0), size) > 0.5 for each in nearness])
+        sky = np.stack([resized((each == 0).astype("f4"), size) > 0.5 for each in nearness])
         depth = 1 / np.stack([resized(each, size) for each in nearness]).clip(1e-30)
         depth[sky] = np.inf
         return Sight(
@@ -178,7 +178,8 @@ class AnySmn(MemoryModel):
     def _draw(self, query: Query) -> tuple[np.ndarray, Plane, Plane]:
         """The image at the query's size; its nearness and confidence at half the working size."""
         if not len(query.place.kept):
-            return np.full((*query.size, 3), 128, np.uint8), *np.zeros((2, 2, 2), np.float32)
+            nothing = np.zeros((2, 2), np.float32)
+            return np.full((*query.size, 3), 128, np.uint8), nothing, nothing
         gathered = self.gather(query)
         recalled = self.recall(stacked([gathered.evidence], self.device))
         image = to_bytes(recalled.images.permute(0, 2, 3, 1))[0]

@@ -15,8 +15,9 @@ from scipy.ndimage import distance_transform_edt
 from torch import Tensor
 
 from scenemem import geometry
-from scenemem.frames import Frames, spaced
+from scenemem.frames import Cameras, Frames, spaced
 from scenemem.geometry import GroundPoses, Poses
+from scenemem.kept.binned import BinnedViews
 from scenemem.memory.interpolate import interpolate
 from scenemem.memory.ray import density, stopping_shares
 from scenemem.memory.state import State
@@ -26,7 +27,7 @@ from scenemem.queries.field_model import FieldModel
 _PATCH = 4  # Renders are compared at this much coarser a resolution.
 _BEARINGS, _SAMPLES, _PLACES_AT_ONCE = 48, 18, 256
 _HORIZON_FRAMES, _RENDERED_FRAMES = 6, 4
-_RENDERED, _REFINED = 100, (24, 8)
+_RENDERED, _REFINED, _RECALLED = 100, (24, 8), 12
 _DISTANCE_WEIGHT = 2.0  # Of log distance, beside colours that span 4.
 _NUDGE = 0.3, 0.3, 0.05  # Cells, cells and radians.
 _SAME = 2.0, np.radians(15)  # Answers this close, in cells and in heading, are one.
@@ -62,8 +63,15 @@ def locate(model: FieldModel, state: State, scene: int, walk: Frames, count: int
         steps = torch.linalg.solve(normal, -slopes @ residuals[best, :, None])[..., 0].clamp(-4, 4)
         moved = guesses[best] + steps.cpu().numpy() @ nudges
         guesses, residuals = np.concatenate([guesses, moved]), torch.cat([residuals, errors(moved)])
-    found = guesses[_distinct(guesses, _costs(residuals), count, spacing)]
-    return geometry.ground_motion(found) @ last
+    sharp = isinstance(state, BinnedViews) and len(state.views[scene]) > 0
+    best = _distinct(guesses, _costs(residuals), max(count, _RECALLED * sharp), spacing)
+    found = geometry.ground_motion(guesses[best])
+    if sharp:  # Texture tells apart places that have the same shape and colours.
+        poses = found @ compared.poses[-1]
+        images = model.render(state, Cameras(poses, np.full(len(poses), scene)), None)
+        misses = (images - model.tensor(compared.images[-1])).flatten(1) / 64
+        found = found[(_costs(misses) + len(compared) * _costs(residuals[best])).argsort()]
+    return found[:count] @ last
 
 
 def _costs(residuals: Float[Tensor, "place value"]) -> Float[np.ndarray, " place"]:

@@ -95,7 +95,7 @@ class WalkingLesson(Lesson[AnySmn]):
             if drawn is None:
                 scalars["loss"] = scalars["loss"] + 0 * sum(w.sum() for w in network.parameters())
             else:
-                found = losses(network, drawn)  # type: ignore[operator]
+                found = losses(network, drawn)  # type: ignore[arg-type]
                 scalars |= found | {"loss": scalars["loss"] + found["loss"]}
         return scalars
 
