@@ -22,6 +22,7 @@ from scenemem.viz.viewer import FlyViewer, Viewer
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
 
 PORT = 18417
+PATIENCE = 180  # Seconds. Without a GPU the browser compiles its shaders on busy cores.
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -34,7 +35,7 @@ FLAGS = [
 
 @contextmanager
 def browser_page():
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=1000 * PATIENCE)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page, outside = browser.new_page(viewport={"width": 1280, "height": 720}), []
@@ -45,6 +46,7 @@ def browser_page():
             outside.append(route.request.url)
             return route.abort()
 
+        page.set_default_timeout(1000 * PATIENCE)
         page.route("http*://**", keep_local)
         yield page
         assert outside == []
@@ -86,7 +88,7 @@ def pixels(thing):
 
 
 def until(page, condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + PATIENCE
     while not condition():
         assert time.monotonic() < deadline
         page.wait_for_timeout(100)
