@@ -65,6 +65,13 @@ def test_a_registered_model_trains_loads_and_is_wrapped(kind, tmp_path, monkeypa
         scenemem.load(tmp_path)
 
 
+def test_the_pose_example_corrects_most_of_its_error():
+    example = runpy.run_path(ROOT / "examples" / "refine_pose.py")
+    turn, shift = example["error"].detach().view(2, 3).norm(dim=1)
+    assert turn < 0.01  # From 0.032,
+    assert shift < 0.03  # and 0.1.
+
+
 def test_a_missing_extra_names_the_command_that_installs_it():
     with pytest.raises(ModuleNotFoundError, match="pip install 'stable-baselines3>="), needs("sb3"):
         importlib.import_module("not_installed")

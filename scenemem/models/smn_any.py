@@ -188,7 +188,9 @@ class AnySmn(MemoryModel):
         image = enlarged(
             image, query.size, gathered, np.exp(focused) - np.float32(FAR), shares, shifts
         )
-        nearness = np.exp(level) - np.float32(FAR)
+        # Where sure views agree, as with a sensor's depth, the networks have nothing to add.
+        agreed = (gathered.evidence.hints[0] * gathered.evidence.hints[1]) ** 8
+        nearness = agreed * gathered.evidence.nearness + (1 - agreed) * (np.exp(level) - FAR)
         # Until the scale is known, no depth can be right.
         confidence = (1 if query.place.settled else 0.1) / (1 + np.exp(-confidence.clip(-30, 30)))
         return image, (nearness > _SKY) * nearness / np.float32(gathered.scale), confidence
