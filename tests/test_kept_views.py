@@ -7,7 +7,7 @@ from boxes import PILLAR, ROOM, camera, photograph
 
 from scenemem import geometry
 from scenemem.kept import compare, fetch, splat, sweep, warps
-from scenemem.kept.store import KeptViews
+from scenemem.kept.store import KeptViews, pose_bin
 from scenemem.kept.view import View, sensed_nearness, to_lens, to_rgba
 from scenemem.models import weights
 from scenemem.models.config import PRESETS
@@ -150,6 +150,16 @@ def test_smn_keeps_no_more_for_standing_still_and_none_when_told(recalling, scen
         bare.write(scene.images[:5], scene.poses[:5])
     assert (len(memory.views), bare.views) == (5, None)
     assert torch.equal(memory.values, bare.values)
+
+
+def test_poses_a_bin_apart_never_share_one():
+    bins = [
+        pose_bin(camera(x, y, 0.5, yaw), 1.0)
+        for x in range(-4, 4)
+        for y in range(-4, 4)
+        for yaw in (2.2, 3.1)
+    ]
+    assert len(set(bins)) == len(bins)
 
 
 def test_in_a_fading_memory_the_newest_view_of_a_place_is_the_one_recalled(recalling, scene):

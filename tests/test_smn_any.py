@@ -217,6 +217,13 @@ def test_a_fading_memory_forgets_a_pillar_that_has_gone(model):
     )
 
 
+def test_a_slow_camera_in_a_fading_memory_still_finds_depth(model):
+    frames = photograph(ROOM, [PILLAR], [camera(0, y, 1.2, 0) for y in np.arange(40) * 0.02])
+    memory = remembered(model, frames, fade=0.3)
+    assert depth_error(memory.look(frames.poses[-1]).depth, frames.depth[-1]) < 0.1
+    assert 3 < len(memory.views) < 15
+
+
 def test_scenes_of_a_batch_are_apart_and_reset_alone(model, walk):
     batch, alone = model.new_memory(2), remembered(model, walk[6:12])
     batch.write(

@@ -14,15 +14,12 @@ from torch import Tensor
 from scenemem.frames import Frames
 from scenemem.kept.overlap import fade, overlap
 from scenemem.kept.packing import pack_views, unpack_views
-from scenemem.kept.store import KeptViews, default_budget
+from scenemem.kept.store import KeptViews, default_budget, pose_bin
 from scenemem.kept.view import View
 from scenemem.memory.state import State
 from scenemem.memory.tiles import Tiles
 
 _SCALE, _BIN = 8, 2  # In cells: a typical depth, and a bin's side.
-_DIRECTIONS = 2.5  # Bins for each unit of the gaze's direction: about 23 degrees.
-# Edges lie off round numbers, where simulators put their cameras and rounding would decide.
-_OFF_GRID = 0.4137
 
 
 class BinnedViews(State):
@@ -37,8 +34,7 @@ class BinnedViews(State):
         """A bin goes to the view with the lowest checksum, and the budget to the lowest bins.
         In a memory that fades, the newest view wins, and the faintest goes."""
         kept, bins, fading = self.views[scene], self._bins[scene], self.tiles.fade
-        place = np.concatenate([view.pose[:3, 3] / self._side, view.pose[:3, 2] * _DIRECTIONS])
-        view.rank = hash(tuple(np.floor(place + _OFF_GRID).astype(np.int64).tolist())) >> 1
+        view.rank = pose_bin(view.pose, self._side)
         if view.rank in bins:
             if not fading and _checksum(kept[bins[view.rank]]) <= _checksum(view):
                 return

@@ -9,7 +9,7 @@ from scenemem.kept.compare import CONFIDENCE
 from scenemem.kept.lens_finder import LensFinder
 from scenemem.kept.matches import Matches, match
 from scenemem.kept.overlap import Overlap, overlap
-from scenemem.kept.store import KeptViews, default_budget
+from scenemem.kept.store import KeptViews, default_budget, pose_bin
 from scenemem.kept.trail import Trail
 from scenemem.kept.view import Lens, Plane, Size, View, resized
 from scenemem.kept.voxels import Voxels
@@ -26,6 +26,7 @@ _NOVEL = 0.08  # A frame that adds less to the kept views is not kept.
 _BASELINES = 12  # Until the scale is known, it is taken as so many of the camera's steps.
 _SECOND_LOOKS, _WORTH_A_LOOK = 0.5, 0.1  # For each view kept; and the least doubt that one settles.
 _RECENT = 4
+_BIN = 0.05  # In scales.
 
 
 class Place:
@@ -65,13 +66,10 @@ class Place:
             self.voxels.tread(position[None])
             self.voxels.pass_between(last if view.rank else position, position)
         found = overlap(self.kept, view.pose, view.lens, self.scale)
-        if not self._adds_something(view, found):
-            if not self.tiles.fade:
-                return
-            # The frame still fades the past, so it takes the place of the view most like it.
-            self._drop([int(found.views[found.likeness().mean(1).argmax()])])
-            found = overlap(self.kept, view.pose, view.lens, self.scale)
-        faded = overlaps.fade(self.kept, found, self.tiles.fade) if self.tiles.fade else []
+        if self.tiles.fade:
+            found = self._make_way(view, found)
+        elif not self._adds_something(view, found):
+            return
         index = self.kept.add(view)
         if not view.calibrated and self.finder.learns_from(view):
             self._recalibrate(measure)
@@ -80,7 +78,6 @@ class Place:
             self.voxels.fuse(view)
             self._look_again(found, measure)
         self._review_scale(view, measure)
-        self._drop(faded)
         self.trim()
 
     def adopt(self, view: View) -> None:
@@ -99,7 +96,8 @@ class Place:
         while len(self.kept) > max(budget, FEWEST_VIEWS):
             tried = np.random.default_rng(self.written).choice(len(self.kept), _RECENT + 3, False)
             older = tried[self.kept.ranks[tried] < self.written - _RECENT][:4].tolist()
-            self._drop([min(older, key=lambda index: self._others(index).novelty())])
+            worth = [self._others(each).novelty() * self.kept[each].strength for each in older]
+            self._drop(older[np.argmin(worth)])
 
     def set_scale(self, scale: float) -> None:
         self.scale = scale
@@ -116,6 +114,21 @@ class Place:
         for before, view in zip(views[:1] + views, views, strict=False):
             self.voxels.pass_between(before.pose[:3, 3], view.pose[:3, 3])
             self.voxels.fuse(view)
+
+    def _make_way(self, view: View, found: Overlap) -> Overlap:
+        """Every frame fades the past, so each is kept, in place of any in its bin of poses.
+        Faint views stay, since a slow camera has no other partners."""
+        side = _BIN * self.scale
+        same = [
+            i
+            for i in found.views.tolist()
+            if pose_bin(self.kept[i].pose, side) == pose_bin(view.pose, side)
+        ]
+        for index in sorted(same, reverse=True):
+            self._drop(index)
+        found = overlap(self.kept, view.pose, view.lens, self.scale) if same else found
+        overlaps.fade(self.kept, found, self.tiles.fade)
+        return found
 
     def _adds_something(self, view: View, found: Overlap) -> bool:
         if self.settled or not len(found.views):
@@ -199,7 +212,6 @@ class Place:
         known = view.nearness if self.settled and view.confidence.mean() > 0.3 else None
         return overlap(self.kept, view.pose, view.lens, self.scale, known, without=index)
 
-    def _drop(self, indices: list[int]) -> None:
-        for index in indices:
-            self.kept.remove(index)
-            self.complete = False
+    def _drop(self, index: int) -> None:
+        self.kept.remove(index)
+        self.complete = False

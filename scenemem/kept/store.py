@@ -17,12 +17,22 @@ _BYTES_A_SCENE, _BYTES_IN_ALL = 512 * 2**20, 4 * 2**30
 _NEAREST, _ABREAST = 40, 24  # Candidates: those closest to a camera, and those a step from it.
 _STEP = 0.2  # As a share of a view's depth.
 _COLOUR_BINS = 6
+_DIRECTIONS = 2.5  # Bins for each unit of the gaze's direction: about 23 degrees.
+# Edges lie off round numbers, where simulators put their cameras and rounding would decide.
+_OFF_GRID = 0.4137
 _AROUND = list(product((-1, 0, 1), repeat=3))
 
 
 def default_budget(view: View, scenes: int) -> int:
     """As many views like this one as fit in a scene's share of memory."""
     return min(min(_BYTES_A_SCENE, _BYTES_IN_ALL // scenes) // view.nbytes, MAX_VIEWS)
+
+
+def pose_bin(pose: Poses, side: float) -> int:
+    """A hash of the cube that a camera is in, and of the way that it looks."""
+    place = np.concatenate([pose[:3, 3] / side, pose[:3, 2] * _DIRECTIONS])
+    # Unsigned, because -1 and -2 have the same hash.
+    return hash(tuple(np.floor(place + _OFF_GRID).astype(np.int64).astype(np.uint32).tolist())) >> 1
 
 
 def signature(thumbnail: Rgba) -> Float[np.ndarray, " bin"]:
