@@ -101,3 +101,18 @@ def test_a_file_passes_through_each_upgrade_after_its_own_version(tmp_path, monk
         monkeypatch.setitem(files.VERSIONS, "replay", 3)
         tensors, header = tensor_files.read(tmp_path / "old", "replay")
         assert (tensors, header["unit"], header["version"]) == ({"cells": cells}, "m", 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"), [("smn-maze", "4beba5aab1e6a79a"), ("smn-rfc", "77e00385c010daab")]
+)
+def test_shipped_models_answer_to_their_first_releases_digests(name, digest):
+    assert scenemem.load(name).is_identified_by(digest)
+
+
+def test_training_recall_alone_orphans_no_file(run, tmp_path):
+    only = "--only", "recall", "--data", "maze-local", "--scenes", 1, "--steps", 1
+    run("train", "--init", "smn-maze", *only, "--out", tmp_path / "more")
+    before, after = scenemem.load("smn-maze"), scenemem.load(tmp_path / "more")
+    before.recall = None
+    assert after.is_identified_by(before.digest())

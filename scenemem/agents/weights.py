@@ -66,12 +66,7 @@ def load(
 
 def _find_model(agent: Path, identity: str, given: files.PathLike | None) -> MemoryModel:
     beside = [path for path in [agent.with_name(MODEL)] if path.exists()]
-    shipped = [
-        name
-        for name, path in tensor_files.shipped().items()
-        if tensor_files.read_header(path)["format"] == files.stamp("model")["format"]
-    ]
-    shipped.sort(key=lambda name: name != AgentConfig.model)
+    shipped = sorted(tensor_files.shipped("model"), key=lambda name: name != AgentConfig.model)
     candidates: list[files.PathLike] = [given] if given else [*beside, *shipped]
     for model in map(model_weights.load, candidates):
         if model.is_identified_by(identity):

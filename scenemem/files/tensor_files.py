@@ -51,8 +51,13 @@ def read_header(path: PathLike, kind: str = "weights") -> dict[str, Any]:
         raise ValueError(f"{path}: cut, damaged or not a {kind} file ({error})") from error
 
 
-def shipped() -> dict[str, Path]:
-    return {file.stem: file for file in sorted(SHIPPED.glob("*.safetensors"))}
+def shipped(kind: str | None = None) -> dict[str, Path]:
+    """The weights that come with the package: all, or those of one kind of file."""
+    return {
+        file.stem: file
+        for file in sorted(SHIPPED.glob("*.safetensors"))
+        if kind is None or read_header(file)["format"] == stamp(kind)["format"]
+    }
 
 
 def find_weights(weights: PathLike) -> Path:

@@ -25,12 +25,7 @@ def save(
 def candidates(path: files.PathLike) -> list[files.PathLike]:
     """Weights that may have written this memory, the likeliest first."""
     header = files.upgrade("memory", path, tensor_files.read_header(path, "memory"))
-    named, wanted = header["weights"], files.stamp("model")["format"]
-    formats = {
-        name: tensor_files.read_header(file)["format"]
-        for name, file in tensor_files.shipped().items()
-    }
-    shipped = [name for name in formats if formats[name] == wanted]
+    named, shipped = header["weights"], list(tensor_files.shipped("model"))
     if not isinstance(named, str):
         return [*shipped]
     if named in shipped:

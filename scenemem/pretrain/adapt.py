@@ -52,9 +52,11 @@ def adapt_trained(
         if not _suits(kept, measured, source, sample):
             return measured, line
     kept.check_poses(sample.moved(kept.upright).poses)
-    kept.mean_image.copy_(torch.from_numpy(sample.images.mean(0).round()))
-    # The eye's height is part of a model's identity, which training only some parts should keep.
-    if all(weight.requires_grad for weight in model.parameters()):
+    # Files know their model by these too, and training only some parts should not orphan them.
+    whole = all(weight.requires_grad for weight in model.parameters())
+    if whole or kept.config.image_size != model.config.image_size:
+        kept.mean_image.copy_(torch.from_numpy(sample.images.mean(0).round()))
+    if whole:
         kept.eye_height.fill_(float(np.median(sample.moved(kept.upright).poses[:, 2, 3])))
     return kept, kept_line
 
