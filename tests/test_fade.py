@@ -22,15 +22,15 @@ def test_a_taken_ball_fades_from_renders(model):
         return (images[ball].astype(float) @ (1, -0.5, -0.5)).mean()
 
     left = {}
-    for fade in (0, 0.2):
-        memory = model.new_memory(fade=fade)
+    for fade, views in ((0, 0), (0.2, 0), (0.2, None)):
+        memory = model.new_memory(fade=fade, views=views)
         memory.write(np.stack([before] * 3), np.stack([ring] * 3))
         shown = redness(memory.render(asked)) - redness(without)
         assert shown > 40
         memory.write(after, ring)
-        left[fade] = (redness(memory.render(asked)) - redness(without)) / shown
-    assert left[0] > 0.6
-    assert left[0.2] < 0.25
+        left[fade, views] = (redness(memory.render(asked)) - redness(without)) / shown
+    assert left[0, 0] > 0.6
+    assert max(left[0.2, 0], left[0.2, None]) < 0.25
 
 
 def test_fading_changes_no_entropy_and_survives_a_save(model, scene, tmp_path):

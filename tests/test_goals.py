@@ -45,11 +45,16 @@ def test_the_oracle_succeeds_by_short_ways_and_a_random_walk_does_not(task):
     assert random["spl"] < 0.3
 
 
+def advice(worlds):
+    paths = [ShortestPaths(layout) for layout in worlds.scenes.layouts]
+    return lambda: Oracle(worlds).act(paths, None)
+
+
 def test_spl_counts_a_detour():
     env = gymnasium.make("scenemem/PointGoal-v0", size=5).unwrapped
     observation, _ = env.reset(seed=1)
     gap = np.hypot(*(observation["goal"] - observation["pose"][:2]))
-    oracle, walked, done, rewards = Oracle(env.worlds), 0, False, 0
+    oracle, walked, done, rewards = advice(env.worlds), 0, False, 0
     detour = [Action.FORWARD_LEFT] * 3
     while not done:
         before = env.worlds.poses[0, :2].copy()
@@ -63,7 +68,7 @@ def test_spl_counts_a_detour():
 def test_each_object_goal_names_the_object_that_pays():
     env = gymnasium.make("scenemem/ObjectGoal-v0", with_map=True).unwrapped
     observation, _ = env.reset(seed=0)
-    objects, oracle, found, done = env.worlds.scenes.objects[0], Oracle(env.worlds), [], False
+    objects, oracle, found, done = env.worlds.scenes.objects[0], advice(env.worlds), [], False
     while not done:
         shape, colour = observation["goal"]
         observation, reward, done, _, _ = env.step(oracle()[0])

@@ -118,7 +118,7 @@ def test_small_files_that_describe_huge_things(model):
         agent_weights.load("agent")
     tensors = {"counts": torch.tensor([10**12]), "values": torch.zeros(1)}
     tensor_files.write(
-        "memory", "memory", tensors, model=model.digest(), batch=None, fade=0, views=0
+        "memory", "memory", tensors, model=model.identity(), batch=None, fade=0, views=0
     )
     with pytest.raises(ValueError, match="do not add up"):
         model.load_memory("memory")

@@ -19,7 +19,7 @@ from scenemem.models.pixels import to_signed
 from scenemem.pretrain.losses import negative_elbo
 from scenemem.pretrain.muon import MuonAdamW, orthogonalise
 
-SMALL = [name for name in PRESETS if not name.endswith("-paper")]
+SMALL = [name for name in PRESETS if not name.endswith(("-paper", "-any"))]
 
 
 def untrained(name, **changes):
@@ -39,7 +39,7 @@ def loss_on(model, scene, context, queries):
     state, images = model.new_state(), to_signed(scene.images, model.device)
     model.observe(state, scene[context])
     decoded = model.reconstruct(state, scene[queries])
-    error = (decoded.images - images[queries]).square().mean()
+    error = sum(decoded.losses.values(), (decoded.images - images[queries]).square().mean())
     return error if decoded.kl is None else error + 1e-3 * decoded.kl.mean()
 
 
