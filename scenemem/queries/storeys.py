@@ -90,18 +90,24 @@ class Storey:
         chance, seen = self._column(points[apart], rises)
         # A higher camera on a platform has nothing to see under its floor; one upstairs has.
         over = (seen & (rises < -1.5 * self._eye)).any(1)
-        under = ((chance > 0.5) & seen).any(1)
-        apart[apart] = np.where(rise[apart] > 0, under, over)
+        under = ((chance > 0.5) & seen).any(1) | seen[:, -1]
+        stacked = np.where(rise[apart] > 0, under, over)
+        # Not every ceiling is seen, so the cameras around such a one are on its storey too.
+        apart[apart] = _tree(points[apart][stacked]).query(points[apart])[0] < 2 * self._eye
         return points[~apart]
 
     @cached_property
     def _ground(self) -> Any:
-        from scipy.spatial import KDTree  # Slow to import, and writing never needs it.
-
-        return KDTree(self._cameras[:, :2])
+        return _tree(self._cameras[:, :2])
 
     def _column(
         self, points: Float[np.ndarray, "point 3"], rises: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         places = points[:, None] + rises[..., None] * (0, 0, 1)
         return chance_of_surface(self.voxels.nearest(places @ self.turn), trust_trail=False)
+
+
+def _tree(points: np.ndarray) -> Any:
+    from scipy.spatial import KDTree  # Slow to import, and writing never needs it.
+
+    return KDTree(points)
