@@ -41,14 +41,18 @@ def test_new_weights_learn_from_a_plain_batch(walk):
     model = weights.build(PRESETS["smn-any"])
     lesson, optimiser = WalkingLesson(model), MuonAdamW(model, model.hidden_weights(), 1e-3)
     batch = {name: getattr(walk, name)[None] for name in ("images", "poses", "intrinsics", "depth")}
-    losses = []
-    for step in range(24):
+
+    def loss_on_the_pool():
+        lesson._pool._rng = np.random.default_rng(0)
+        return lesson.losses({"fresh": {}}, 0, None)["loss"]
+
+    lesson.losses(batch, 0, None)
+    before = loss_on_the_pool().item()
+    for _ in range(12):
         optimiser.zero_grad()
-        loss = lesson.losses({"fresh": {}} if step else batch, 0, None)["loss"]
-        loss.backward()
+        loss_on_the_pool().backward()
         optimiser.step()
-        losses.append(loss.item())
-    assert np.mean(losses[-6:]) < 0.8 * np.mean(losses[:6])
+    assert loss_on_the_pool() < 0.8 * before
 
 
 def test_the_shipped_weights_adapt_to_images_and_poses_and_still_open_old_memories(

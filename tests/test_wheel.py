@@ -40,7 +40,9 @@ def install(place):
 def test_the_wheel_runs_the_readmes_example_and_the_demo(tmp_path):
     programs, empty = install(tmp_path), tmp_path / "empty"
     empty.mkdir()
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
+    example = "".join(
+        re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
+    )
     example += "print(scenemem.__file__, image.shape, memory.entropy() < 0)"
     printed = call(programs / "python", "-c", example, cwd=empty)
     assert printed.startswith(str(tmp_path / "env"))

@@ -6,15 +6,17 @@ from matplotlib.figure import Figure
 import scenemem
 from scenemem.sim import rooms
 
-STYLES, FRAMES, HELD_OUT = ("handheld", "game"), 44, slice(28, 33)
+STYLES, HELD_OUT = ("handheld", "game"), np.arange(66) % 12 >= 9
 
 model = scenemem.load("smn-any")
 figure = Figure(figsize=(11, 4.5), layout="constrained")
 for style, row in zip(STYLES, figure.subplots(len(STYLES), 4), strict=True):
-    walk = rooms.walk(np.random.default_rng([11, len(style)]), FRAMES, style=style)
-    written, asked = walk[np.delete(np.arange(FRAMES), HELD_OUT)], walk[30:31]
+    walk = rooms.walk(np.random.default_rng([11, len(style)]), len(HELD_OUT), style=style)
+    written, asked = walk[~HELD_OUT], walk[HELD_OUT]
     memory = model.new_memory()
     memory.write(written.images, written.poses)
+    errors = np.square(memory.render(asked.poses) * 1.0 - asked.images).mean((1, 2, 3))
+    asked = asked[errors.argsort()[[len(errors) // 2]]]  # The median one.
     seen = memory.look(asked.poses[0])
     nearest = np.linalg.norm(written.poses - asked.poses, axis=(1, 2)).argmin()
     pictures = {
