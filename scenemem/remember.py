@@ -311,14 +311,16 @@ class Memory:
         return code.reshape(*shape, *code.shape[1:])
 
     def _in_chunks(self, cameras: Cameras, shape: tuple[int, ...], draw: Any) -> list[Tensor]:
-        if len(cameras) <= _CHUNK:
+        # Scenes share no work, so a few of them already fill the cache.
+        chunk = _CHUNK // 4 if len(cameras) < 4 * self._scenes.size else _CHUNK
+        if len(cameras) <= chunk:
             results = list(draw(cameras if len(cameras) else cameras.stand_in()))
         else:
             # Neighbours go together, because they share the model's work.
             tiles = self.model.config.lattice.tile_of(cameras.poses[:, :3, 3])
             order, results = np.lexsort((*tiles.T, cameras.scenes)), []
-            for start in range(0, len(order), _CHUNK):
-                parts = draw(cameras[views := order[start : start + _CHUNK]])
+            for start in range(0, len(order), chunk):
+                parts = draw(cameras[views := order[start : start + chunk]])
                 results = results or [part.new_empty(len(order), *part.shape[1:]) for part in parts]
                 for result, part in zip(results, parts, strict=True):
                     if part.shape[1:] != result.shape[1:]:

@@ -22,7 +22,10 @@ def fusion(walk: Frames) -> Row:
 
     open3d.utility.set_verbosity_level(open3d.utility.VerbosityLevel.Error)
     depths, (fx, fy, cx, cy) = np.nan_to_num(walk.depth, posinf=0), walk.intrinsics[0]
-    typical, lens = np.median(depths), Tensor([[fx, 0, cx - 0.5], [0, fy, cy - 0.5], [0, 0, 1.0]])
+    typical, lens = (
+        float(np.median(depths)),
+        Tensor([[fx, 0, cx - 0.5], [0, fy, cy - 0.5], [0, 0, 1.0]]),
+    )
     parts = ("tsdf", "weight", "color"), (float32,) * 3, (1, 1, 3)
     grid = open3d.t.geometry.VoxelBlockGrid(*parts, typical / VOXELS_A_DEPTH, 8, 100_000)
 
