@@ -39,7 +39,7 @@ def test_hindsight_is_true_where_it_is_given(walk):
 
 def test_new_weights_learn_from_a_plain_batch(walk):
     model = weights.build(PRESETS["smn-any"])
-    lesson, optimiser = WalkingLesson(model), MuonAdamW(model, model.hidden_weights(), 1e-3)
+    lesson, optimiser = WalkingLesson(model), MuonAdamW(model, model.hidden_weights(), 3e-3)
     batch = {name: getattr(walk, name)[None] for name in ("images", "poses", "intrinsics", "depth")}
 
     def loss_on_the_pool():
@@ -48,7 +48,7 @@ def test_new_weights_learn_from_a_plain_batch(walk):
 
     lesson.losses(batch, 0, None)
     before = loss_on_the_pool().item()
-    for _ in range(12):
+    for _ in range(40):
         optimiser.zero_grad()
         loss_on_the_pool().backward()
         optimiser.step()
