@@ -1,6 +1,8 @@
 """The shipped `smn-any`, in a room that a separate ray caster draws."""
 
 import copy
+import gzip
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -257,3 +259,15 @@ def test_bad_depth_intrinsics_and_masks_change_nothing(model, walk, given, cause
     with pytest.raises(ValueError, match=cause):
         memory.write(walk.images[:2], walk.poses[:2], **given)
     assert (memory.views, memory.entropy()) == (None, 0)
+
+
+@pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("stored/kept/*.memory.gz")))
+def test_a_memory_that_an_earlier_version_saved_opens_whole(stored, tmp_path):
+    (tmp_path / "old.memory").write_bytes(gzip.decompress(stored.read_bytes()))
+    memory = scenemem.load_memory(tmp_path / "old.memory")
+    poses = [camera(0, y, 1.2, 0) for y in (-0.4, 0, 0.4)]
+    written = photograph(ROOM, [PILLAR], poses, (24, 32))
+    np.testing.assert_allclose(memory.views.images * 1.0, written.images, atol=1)
+    np.testing.assert_allclose(memory.views.intrinsics, written.intrinsics)
+    assert depth_error(memory.look(written.poses).depth, written.depth) < 0.03
+    assert memory.occupancy(np.array([[2.5, 0, 1.2], [1.2, 0, 1.2]])).round().tolist() == [1, 0]
