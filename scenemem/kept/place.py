@@ -119,11 +119,8 @@ class Place:
         """Every frame fades the past, so each is kept, in place of any in its bin of poses.
         Faint views stay, since a slow camera has no other partners."""
         side = _BIN * self.scale
-        same = [
-            i
-            for i in found.views.tolist()
-            if pose_bin(self.kept[i].pose, side) == pose_bin(view.pose, side)
-        ]
+        own = pose_bin(view.pose, side)
+        same = [i for i in found.views.tolist() if pose_bin(self.kept[i].pose, side) == own]
         for index in sorted(same, reverse=True):
             self._drop(index)
         found = overlap(self.kept, view.pose, view.lens, self.scale) if same else found
