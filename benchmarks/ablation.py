@@ -39,7 +39,7 @@ COMPARISONS = (
     ("smn-dqn-ent", "dqn-ent"),
     ("smn-dqn-ent", "dqn-epi"),
 )
-Scores = list[dict[str, float]]
+type Scores = list[dict[str, float]]
 
 
 def scored(player: Player, episodes: int) -> Scores:

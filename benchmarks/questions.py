@@ -26,7 +26,7 @@ from scenemem.statistics import summarise, with_error
 
 CONTEXT, QUERIES = 100, 10
 ARRIVED, TIME_LIMIT = 0.4, 500
-Scores = dict[str, float]
+type Scores = dict[str, float]
 
 
 def tile_centres(size: int) -> np.ndarray:

@@ -5,11 +5,9 @@ import json
 import types
 import typing
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from scenemem import files
-
-Config = TypeVar("Config")
 
 
 def read_json(path: files.PathLike) -> dict[str, Any]:
@@ -22,7 +20,7 @@ def read_json(path: files.PathLike) -> dict[str, Any]:
     return content
 
 
-def override(base: Config, settings: Mapping[str, Any], prefix: str = "") -> Config:
+def override[Config](base: Config, settings: Mapping[str, Any], prefix: str = "") -> Config:
     """`base` with `settings` put in. Unknown names and wrong types raise ValueError."""
     hints = typing.get_type_hints(type(base))
     changes = {}
@@ -40,7 +38,7 @@ def override(base: Config, settings: Mapping[str, Any], prefix: str = "") -> Con
     return dataclasses.replace(base, **changes)  # type: ignore[type-var]
 
 
-def restore(example: Config, stored: Mapping[str, Any]) -> Config:
+def restore[Config](example: Config, stored: Mapping[str, Any]) -> Config:
     """Settings that a file holds. Those it lacks were added since, and take their defaults."""
     return override(_with_defaults(example, stored), stored)
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-Poses = Float[np.ndarray, "*batch 4 4"]
-GroundPoses = Float[np.ndarray, "*batch 3"]
+type Poses = Float[np.ndarray, "*batch 4 4"]
+type GroundPoses = Float[np.ndarray, "*batch 3"]
 """x, y and yaw in radians; yaw 0 looks along +x and grows anticlockwise."""
 
 MAX_DISTANCE = 1e8

@@ -1,11 +1,9 @@
 """The one loop in which policies play: to train, to score, to record and to be watched."""
 
-from typing import Generic
-
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from scenemem.agents.policy import Actions, Policy, State, TimeStep, no_actions, with_random
+from scenemem.agents.policy import Actions, Policy, TimeStep, no_actions, with_random
 
 
 def play_rng(seed: int) -> np.random.Generator:
@@ -13,7 +11,7 @@ def play_rng(seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, 1])
 
 
-class Play(Generic[State]):
+class Play[State]:
     """Resets `envs`, and then steps them, with `epsilon` of the actions drawn at random."""
 
     def __init__(

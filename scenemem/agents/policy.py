@@ -1,13 +1,12 @@
 """What every player is: a function of explicit state, over a batch of worlds."""
 
-from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from gymnasium import spaces
 from jaxtyping import Bool, Float, Shaped
 
-State = TypeVar("State")
-Actions = Shaped[np.ndarray, "world ..."]
+type Actions = Shaped[np.ndarray, "world ..."]
 
 
 class TimeStep(NamedTuple):
@@ -25,7 +24,7 @@ class TimeStep(NamedTuple):
 
 
 @runtime_checkable
-class Policy(Protocol[State]):
+class Policy[State](Protocol):
     """All that a policy remembers is in its state, so one policy can play many games at once.
 
     Seeing and choosing are apart: a policy keeps track while chance or a person acts for it.

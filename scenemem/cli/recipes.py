@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import tyro
 
@@ -12,12 +12,10 @@ from scenemem import files
 from scenemem.config import optional_groups, override, read_json, restore
 from scenemem.runs.config import read_record
 
-Config = TypeVar("Config")
-
 RUN_FOLDER = "The run's folder. The same command again continues a stopped run."
 
 
-def parse(
+def parse[Config](
     command: str, presets: Mapping[str, Config], arguments: list[str], out_help: str
 ) -> tuple[Config, Path]:
     """The settings, and --out."""
@@ -51,7 +49,9 @@ def parse(
     return parsed.settings, files.as_path(parsed.out)
 
 
-def _switched(defaults: Config, group: str, arguments: list[str]) -> tuple[Config, list[str]]:
+def _switched[Config](
+    defaults: Config, group: str, arguments: list[str]
+) -> tuple[Config, list[str]]:
     """Take `--GROUP on` or `off` from the arguments. A setting within a group turns it on."""
     parser = argparse.ArgumentParser("scenemem", add_help=False, allow_abbrev=False)
     parser.add_argument(f"--{group}", dest="state", choices=("on", "off"), type=str.lower)
@@ -65,7 +65,7 @@ def _switched(defaults: Config, group: str, arguments: list[str]) -> tuple[Confi
     return override(defaults, change), rest
 
 
-def _defaults(name: str, presets: Mapping[str, Config], choices: str) -> Config:
+def _defaults[Config](name: str, presets: Mapping[str, Config], choices: str) -> Config:
     if name.lower() in presets:
         return presets[name.lower()]
     if not files.as_path(name).is_file():

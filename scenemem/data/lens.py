@@ -10,8 +10,8 @@ from jaxtyping import Float
 
 from scenemem.frames import MAX_SIDE
 
-Plane = Float[np.ndarray, "*point"]
-Size = tuple[int, int]
+type Plane = Float[np.ndarray, "*point"]
+type Size = tuple[int, int]
 """Height and width."""
 
 _DEFAULT_SIDE, _LARGEST_KEPT, _MULTIPLE = 64, 128, 16

@@ -47,7 +47,7 @@ class _Features(NamedTuple):
     focal: tuple[float, float] | None
 
 
-Viewer = Callable[[int], tuple[np.ndarray, Lens | None]]
+type Viewer = Callable[[int], tuple[np.ndarray, Lens | None]]
 """Gives a view's RGB pixels and its lens."""
 
 

@@ -229,7 +229,7 @@ class FileSource:
 
     def _is_stuck(self, scene: int) -> bool:
         views = self.file.read(scene, spaced(self.file.view_counts[scene], _VIEWS_CHECKED))
-        return not np.ptp(views.poses, axis=0).any() and np.ptp(views.images, axis=0).any()
+        return not np.ptp(views.poses, axis=0).any() and bool(np.ptp(views.images, axis=0).any())
 
     def _choose_stretches(self) -> list[tuple[int, int]]:
         """The scene and first frame of each: about a twentieth of the frames, evenly spread."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from scenemem.files.writing import PathLike
 
-Upgrade = Callable[[dict[str, Any], dict[str, Any]], None]
+type Upgrade = Callable[[dict[str, Any], dict[str, Any]], None]
 """Changes a file's header and its arrays, in place, to those of the next version."""
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 PARTIAL = ".partial"
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 def as_path(path: PathLike) -> Path:

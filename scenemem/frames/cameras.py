@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 
 from scenemem import geometry
 
-Intrinsics = Float[np.ndarray, "*view 4"]
+type Intrinsics = Float[np.ndarray, "*view 4"]
 """fx, fy, cx and cy in pixels. The image's corner is at 0, so pixel i has its centre at i + 0.5."""
 
 _FOCAL_RANGE = 0.05, 100.0  # In image sides: fields of view from 169° to 0.6°.

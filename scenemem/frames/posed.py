@@ -15,9 +15,9 @@ MAX_SIDE = 1024
 MAX_VIEWS = 100_000
 """Limit on one scene's views."""
 
-Pixels = UInt8[np.ndarray, "view height width 3"]
-Depth = Float[np.ndarray, "view height width"]
-Mask = Bool[np.ndarray, "view height width"]
+type Pixels = UInt8[np.ndarray, "view height width 3"]
+type Depth = Float[np.ndarray, "view height width"]
+type Mask = Bool[np.ndarray, "view height width"]
 
 
 @dataclass(frozen=True)

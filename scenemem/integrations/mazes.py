@@ -19,7 +19,7 @@ from scenemem.sim.worlds import Worlds
 from scenemem.sim.wrappers import AgentView, PoseNoise, make_task
 from scenemem.statistics import summarise
 
-Player = Agent | Literal["random", "oracle"]
+type Player = Agent | Literal["random", "oracle"]
 
 MAX_EPISODES = 100_000
 HALF_TIME = 500

@@ -9,9 +9,9 @@ from gymnasium.vector import VectorEnv
 
 from scenemem.frames import as_depth, as_intrinsics, as_mask, as_poses
 
-Getter = str | Callable[[Any, dict[str, Any]], Any]
+type Getter = str | Callable[[Any, dict[str, Any]], Any]
 """A key of the observation, or a function of the observation and the info."""
-Reading = dict[str, np.ndarray]
+type Reading = dict[str, np.ndarray]
 """`image`, `pose` and whichever else was asked for. In a vector environment, a row a world."""
 
 _FORMS = {

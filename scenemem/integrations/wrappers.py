@@ -16,8 +16,8 @@ from scenemem.models import weights
 from scenemem.models.model import MemoryModel
 from scenemem.remember import Memory
 
-Info = dict[str, Any]
-Observation = dict[str, Any]
+type Info = dict[str, Any]
+type Observation = dict[str, Any]
 
 GAIN = "entropy_gain"
 

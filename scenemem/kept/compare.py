@@ -12,7 +12,7 @@ from scenemem.kept.warps import FAR, Pairs, rays
 
 WEIGHT, ANGLE, BLUR, HIDDEN, CONFIDENCE, MARGIN = range(6)
 CUES = 6
-Cues = Float[np.ndarray, "view cue row column"]
+type Cues = Float[np.ndarray, "view cue row column"]
 """WEIGHT is the view's worth as a source of colour, up to 1. ANGLE lies between the two rays.
 BLUR is about the log of how much coarser the view's pixels are, and HIDDEN of how much nearer its
 own surface is. CONFIDENCE is that surface's. MARGIN, to the view's border, is negative outside."""

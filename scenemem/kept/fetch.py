@@ -10,7 +10,7 @@ from torch import Tensor
 from scenemem.kept.sampling import between, byte, centres, corner, f32, fast, load_corners, project
 from scenemem.memory.interpolate import interpolate
 
-Colours = Float[Tensor, "query layer sample 3 row column"]
+type Colours = Float[Tensor, "query layer sample 3 row column"]
 """From 0 to 1. Past a view's border it is the border's colour."""
 
 

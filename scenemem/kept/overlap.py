@@ -20,7 +20,7 @@ _BEST_ANGLES = 0.15, 0.06, 0.25, 0.12  # Short baselines are unambiguous, and lo
 _ALIKE = 0.05  # Radians between rays, within which a view adds little to another.
 _FADED = 0.1
 
-Worth = Float[np.ndarray, "view probe"]
+type Worth = Float[np.ndarray, "view probe"]
 
 
 class Overlap(NamedTuple):

@@ -15,7 +15,7 @@ from scenemem.kept.view import Lens, Plane, Size, View, resized
 from scenemem.kept.voxels import Voxels
 from scenemem.memory.tiles import Tiles
 
-Measure = Callable[[Matches, View, float], tuple[Plane, Plane]]
+type Measure = Callable[[Matches, View, float], tuple[Plane, Plane]]
 """Gives a view's nearness, in units of the scale that comes last, and its confidence."""
 
 FEWEST_VIEWS = 8

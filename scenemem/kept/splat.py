@@ -10,7 +10,7 @@ from scenemem.kept.sampling import fast, project
 from scenemem.kept.view import Plane, Size
 from scenemem.kept.warps import FAR, Pairs
 
-Planes = Float[np.ndarray, "view row column"]
+type Planes = Float[np.ndarray, "view row column"]
 
 _AGREE = 0.1  # Depths that differ by less than this share are of one surface.
 _SURE = 0.3

@@ -11,7 +11,7 @@ from scenemem.kept.view import Plane, Rgba
 from scenemem.kept.warps import Warps
 
 PATCH, MEASURES = 4, 6
-Costs = Float[np.ndarray, "depth measure row column"]
+type Costs = Float[np.ndarray, "depth measure row column"]
 """Over the partners that see a patch: the mean correlation, the best, the likeness in contrast and
 pattern, the likeness in colour, the share of partners, and how far a step in depth moves it."""
 

@@ -8,10 +8,10 @@ from jaxtyping import Bool, Float, UInt8
 
 from scenemem.geometry import Poses
 
-Size = tuple[int, int]
-Lens = Float[np.ndarray, "*view 4"]
-Plane = Float[np.ndarray, "row column"]
-Rgba = UInt8[np.ndarray, "height width 4"]
+type Size = tuple[int, int]
+type Lens = Float[np.ndarray, "*view 4"]
+type Plane = Float[np.ndarray, "row column"]
+type Rgba = UInt8[np.ndarray, "height width 4"]
 """Alpha is 0 on overlays."""
 
 WORKING_PIXELS = 160 * 120

@@ -9,7 +9,7 @@ from scenemem import geometry
 from scenemem.geometry import Poses
 from scenemem.kept.view import Lens
 
-Warps = Float[np.ndarray, "view 3 4"]
+type Warps = Float[np.ndarray, "view 3 4"]
 """Takes (u, v, 1, nearness) to (u' z, v' z, z), where z is the ratio of the point's two depths."""
 
 FAR = 0.02

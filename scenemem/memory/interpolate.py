@@ -15,7 +15,7 @@ from torch import Tensor
 
 from scenemem.kernels import kernel
 
-Volume = Float[Tensor, "a b c channel"]
+type Volume = Float[Tensor, "a b c channel"]
 """A batch of images or volumes is one volume, stacked along its first axis."""
 
 

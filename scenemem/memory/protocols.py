@@ -12,8 +12,8 @@ from scenemem.geometry import GroundPoses, Poses
 from scenemem.memory.plan import FloorPlan
 from scenemem.memory.state import State
 
-Code = Float[Tensor, "view row column channel"]
-Rendered = UInt8[Tensor, "view height width 3"]
+type Code = Float[Tensor, "view row column channel"]
+type Rendered = UInt8[Tensor, "view height width 3"]
 
 
 class Sight(NamedTuple):

@@ -15,8 +15,8 @@ EMPTY = 0
 
 MAX_BYTES = 8 * 2**30
 
-Index = Int[np.ndarray | Tensor, "*batch"]
-Evidence = Callable[[Float[Tensor, "tile cell channel"]], Float[Tensor, "tile cell *logit"]]
+type Index = Int[np.ndarray | Tensor, "*batch"]
+type Evidence = Callable[[Float[Tensor, "tile cell channel"]], Float[Tensor, "tile cell *logit"]]
 
 
 def to_float32(array: np.ndarray | Tensor, device: torch.device) -> Tensor:

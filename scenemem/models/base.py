@@ -20,7 +20,7 @@ from scenemem.models.decoder import Condition, DirectDecoder
 from scenemem.models.model import MemoryModel, Prediction
 from scenemem.models.pixels import Images, to_signed
 
-Worlds = Int[np.ndarray, " view"]
+type Worlds = Int[np.ndarray, " view"]
 """Which of a batch of memories each view belongs to."""
 
 

@@ -1,7 +1,7 @@
 """From the arrays that kernels make to the tensors that networks take."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,10 +12,8 @@ from scenemem.kept.evidence import Gathered
 from scenemem.kept.view import Lens
 from scenemem.kept.warps import camera_matrix, inverted
 
-Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 
-
-def stacked(examples: Sequence[Arrays], device: torch.device) -> Arrays:
+def stacked[Arrays: tuple[Any, ...]](examples: Sequence[Arrays], device: torch.device) -> Arrays:
     """Named tuples of arrays, as one of tensors with a new first axis. None stays None."""
     parts = [
         None

@@ -11,7 +11,7 @@ from scenemem.models.decoder import Condition, Decoded
 from scenemem.models.pixels import Images
 from scenemem.models.unet import zeroed
 
-Map = Float[Tensor, "view channel row column"]
+type Map = Float[Tensor, "view channel row column"]
 
 _INPUT_WIDTH = 32
 _MIN_STD = 1e-2  # Keeps the KL finite however sure the prior becomes.

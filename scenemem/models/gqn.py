@@ -22,7 +22,7 @@ from scenemem.models.encoder import Encoder
 from scenemem.models.pixels import Images
 from scenemem.models.unet import UNet
 
-Maps = Float[Tensor, "view row column channel"]
+type Maps = Float[Tensor, "view row column channel"]
 _POSE_WIDTH = 64
 
 

@@ -15,7 +15,7 @@ from scenemem.models.model import MemoryModel
 from scenemem.models.pixels import SPAN, to_signed
 from scenemem.remember import Memory
 
-Pictures = Shaped[Tensor, "*batch height width 3"]
+type Pictures = Shaped[Tensor, "*batch height width 3"]
 """RGB, as uint8 or as floats from 0 to 1."""
 
 

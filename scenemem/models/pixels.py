@@ -6,7 +6,7 @@ from jaxtyping import Float, Shaped, UInt8
 from torch import Tensor
 
 SPAN = 4.0
-Images = Float[Tensor, "view 3 height width"]
+type Images = Float[Tensor, "view 3 height width"]
 
 
 def to_signed(

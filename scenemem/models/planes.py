@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from scenemem.memory.heads import Head
 
-Planes = Float[Tensor, "batch plane row column"]
+type Planes = Float[Tensor, "batch plane row column"]
 
 
 class FromPlanes(nn.Linear):

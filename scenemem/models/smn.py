@@ -41,7 +41,7 @@ _HALF_SEEN = 2.0  # The evidence at which a cell reads at half strength.
 _HALF_SURE, _SHARPEST = 5.0, 24.0  # Sharpnesses of a depth: at a confidence of a half; a sensor's.
 _RECALLED_A_STEP = 2  # Each costs as much as several renders.
 
-Maps = Float[Tensor, "view row column channel"]
+type Maps = Float[Tensor, "view row column channel"]
 
 
 class RaySmn(SceneModel):

@@ -12,7 +12,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-Channels = Literal["plain", "groups", "patch"]
+type Channels = Literal["plain", "groups", "patch"]
 """How an axis answers a symmetry: not at all, in groups of eight, or as a 2x2 patch's cells."""
 
 

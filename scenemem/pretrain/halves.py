@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-Gradients = Sequence[Tensor | None]
+type Gradients = Sequence[Tensor | None]
 
 
 def in_two_threads(

@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -14,9 +14,7 @@ from scenemem.frames import Trial
 from scenemem.models.model import MemoryModel
 from scenemem.pretrain.config import Geometry
 
-Model = TypeVar("Model", bound=MemoryModel)
-
-Draw = Callable[[np.random.Generator], Any]
+type Draw = Callable[[np.random.Generator], Any]
 """Makes one training batch. It runs in loader workers, so it must pickle and keep off the GPU."""
 
 
@@ -27,7 +25,7 @@ class Sampling(NamedTuple):
     queries: int
 
 
-class Lesson(ABC, Generic[Model]):
+class Lesson[Model: MemoryModel](ABC):
     """A batch is whatever its lesson makes it. Tensors in dicts arrive on the model's device."""
 
     refresh_every = 20
@@ -69,7 +67,7 @@ class Lesson(ABC, Generic[Model]):
             raise ValueError(f"{self.model.config.kind} takes no --geometry")
         return self.model, ""
 
-    def calibrate(self, batch: Any) -> None:
+    def calibrate(self, batch: Any) -> None:  # noqa: B027 (optional)
         """In place of `adapt`, when all that is known of the data is its first batch."""
 
     def recent_model(self) -> Model:

@@ -9,7 +9,7 @@ from scenemem.kept.sampling import corner, fast
 from scenemem.kept.store import KeptViews
 from scenemem.kept.view import Lens, Rgba, Size, resized
 
-Motions = Float[np.ndarray, "start 3 4"]
+type Motions = Float[np.ndarray, "start 3 4"]
 """From each view's camera to the image's, with lengths in units of the scale."""
 
 _UNCOVERED = 0.75  # The cost of a part of the image that the view does not show.

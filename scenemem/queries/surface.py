@@ -1,5 +1,7 @@
 """A coloured point cloud of a scene, finer than its cells."""
 
+from itertools import batched
+
 import numpy as np
 from jaxtyping import Float, UInt8
 
@@ -17,11 +19,11 @@ def surface_points(
     place: Place,
 ) -> tuple[Float[np.ndarray, "point 3"], UInt8[np.ndarray, "point 3"]]:
     """Kept views' confident pixels, where the cells hold a surface too. Close ones are merged."""
-    grain, views = place.voxels.spacing / _POINTS_A_SIDE, list(place.kept)
+    grain = place.voxels.spacing / _POINTS_A_SIDE
     parts = []
-    for start in range(0, len(views), _VIEWS_AT_ONCE):
+    for views in batched(place.kept, _VIEWS_AT_ONCE):
         rows = []
-        for view in views[start : start + _VIEWS_AT_ONCE]:
+        for view in views:
             sure = (view.confidence > _SURE) & (view.nearness > 0)
             local = rays(view.lens, sure.shape)[:, sure] / view.nearness[sure]
             points = local.T @ view.pose[:3, :3].T + view.pose[:3, 3]

@@ -14,7 +14,7 @@ import torch
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from scenemem import files
-from scenemem.config import Config, read_json, restore
+from scenemem.config import read_json, restore
 from scenemem.runs.config import CONFIG, FREE_TO_CHANGE, RunConfig, read_record
 
 CHECKPOINT = "checkpoint.ckpt"
@@ -29,7 +29,7 @@ class Identified(Protocol):
     def is_identified_by(self, text: str) -> bool: ...
 
 
-Inputs = Mapping[str, Identified | str]
+type Inputs = Mapping[str, Identified | str]
 """The files that a run's settings only name, or fingerprints of them."""
 
 
@@ -57,7 +57,7 @@ def claim(folder: Path, config: RunConfig, inputs: Inputs) -> Iterator[None]:
         yield
 
 
-def stored_config(folder: Path, example: Config) -> Config | None:
+def stored_config[Config](folder: Path, example: Config) -> Config | None:
     """The settings of the run in `folder`, if it holds one of the same kind as `example`."""
     if not (folder / CONFIG).exists():
         return None
@@ -68,7 +68,7 @@ def stored_config(folder: Path, example: Config) -> Config | None:
         return None
 
 
-def as_begun(folder: Path, config: Config, preset: Config) -> Config:
+def as_begun[Config](folder: Path, config: Config, preset: Config) -> Config:
     """`config`, without what `preset` has gained since the run in `folder` began.
 
     So the command that began a run under an earlier version still continues it.

@@ -32,7 +32,8 @@ def walk(rng: np.random.Generator, scene: Scenes, views: int, stride: int) -> Gr
     while len(kept) < views:
         heading = np.array([np.cos(pose[0, 2]), np.sin(pose[0, 2])])
         if layouts.is_clear(scene.layouts[0], pose[:, :2] + 0.5 * heading, 0.05)[0]:
-            action = rng.choice([Action.FORWARD] * 3 + [Action.FORWARD_LEFT, Action.FORWARD_RIGHT])
+            onward = [Action.FORWARD] * 3 + [Action.FORWARD_LEFT, Action.FORWARD_RIGHT]
+            action = Action(int(rng.choice(onward)))
             avoid = Action.LEFT if rng.random() < 0.5 else Action.RIGHT
         else:
             action = avoid

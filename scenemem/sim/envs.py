@@ -13,7 +13,7 @@ from scenemem.sim.collect import CollectWorlds
 from scenemem.sim.goals import ObjectGoalWorlds, PointGoalWorlds
 from scenemem.sim.worlds import Observation, Worlds
 
-Info = dict[str, Any]
+type Info = dict[str, Any]
 
 _WORLDS: dict[str, Any] = {
     "collect": CollectWorlds,

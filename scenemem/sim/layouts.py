@@ -9,7 +9,7 @@ FREE = 0
 MAX_SIZE = 1001
 ROOM = 3
 
-Layout = Int[np.ndarray, "y x"]
+type Layout = Int[np.ndarray, "y x"]
 
 
 def empty_room(size: int) -> Layout:

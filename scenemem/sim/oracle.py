@@ -24,7 +24,7 @@ def steer(pose: Float[np.ndarray, "3"], point: Float[np.ndarray, "2"]) -> Action
     return Action.LEFT if turns > 0 else Action.RIGHT
 
 
-Paths = list[ShortestPaths | None]
+type Paths = list[ShortestPaths | None]
 
 
 class Oracle:

@@ -10,7 +10,7 @@ from jaxtyping import Float, Int, Shaped
 from scenemem.sim import layouts, textures
 from scenemem.sim.shapes import Shape
 
-Colour = tuple[float, float, float]
+type Colour = tuple[float, float, float]
 
 BALL_RADIUS = 0.25
 BALL_COLOUR = (235.0, 20.0, 20.0)

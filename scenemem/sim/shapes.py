@@ -11,7 +11,7 @@ import numpy as np
 
 from scenemem.kernels import kernel
 
-Numbers = tuple[float, ...]
+type Numbers = tuple[float, ...]
 
 
 class Shape(IntEnum):
@@ -45,7 +45,7 @@ _QUADRICS = np.array([_SOLIDS[shape][0] for shape in Shape], np.float64)
 _PLANE_COUNTS = np.array([len(_SOLIDS[shape][1]) for shape in Shape])
 _PLANES = np.array([(_SOLIDS[shape][1] + [(0, 0, 0, 0)] * 6)[:6] for shape in Shape], np.float64)
 
-Vector = tuple[float, float, float]
+type Vector = tuple[float, float, float]
 
 
 @kernel(inline="always")

@@ -11,7 +11,7 @@ PATTERNS = 120
 HEADROOM = 1.3
 """How much brighter than its colours a texel can be."""
 
-Plane = Float[np.ndarray, "v u"]
+type Plane = Float[np.ndarray, "v u"]
 _V, _U = (np.indices((SIZE, SIZE)) + 0.5) / SIZE
 
 
@@ -54,12 +54,12 @@ def _bond(rng: np.random.Generator, rows: int, columns: int, shift: float) -> tu
 
 
 def _bricks(rng: np.random.Generator) -> tuple[Plane, Plane]:
-    rows = rng.choice([2, 4, 6, 8, 10, 12, 16])
-    return _bond(rng, rows, max(1, rows // rng.integers(1, 4)), rng.choice([0, 0.5, 0.5]))
+    rows = int(rng.choice([2, 4, 6, 8, 10, 12, 16]))
+    return _bond(rng, rows, max(1, rows // int(rng.integers(1, 4))), rng.choice([0.0, 0.5, 0.5]))
 
 
 def _planks(rng: np.random.Generator) -> tuple[Plane, Plane]:
-    joints, tones = _bond(rng, rng.choice([4, 6, 8]), 1, 0.5)
+    joints, tones = _bond(rng, int(rng.choice([4, 6, 8])), 1, 0.5)
     grain = 1 + 0.1 * _noise(rng, 0.7, stretch=8)
     return (joints.T, tones.T * grain) if rng.random() < 0.6 else (joints, tones * grain.T)
 

@@ -11,8 +11,8 @@ from jaxtyping import Bool, Float
 from scenemem.sim import body, layouts, renderer
 from scenemem.sim.scenes import Scenes, concatenate
 
-Observation = dict[str, np.ndarray]
-Outcome = tuple[Float[np.ndarray, " world"], Bool[np.ndarray, " world"]]
+type Observation = dict[str, np.ndarray]
+type Outcome = tuple[Float[np.ndarray, " world"], Bool[np.ndarray, " world"]]
 """Rewards, and whether each task is finished."""
 
 _ACTIONS = set(body.Action)

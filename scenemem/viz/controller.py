@@ -11,7 +11,7 @@ from scenemem.models.smn import RaySmn
 from scenemem.models.smn_attention import AttentionSmn
 from scenemem.viz.figure import Figure
 
-Relation = tuple[
+type Relation = tuple[
     Float[np.ndarray, "cell 2"], Float[np.ndarray, " cell"], Float[np.ndarray, " cell"]
 ]
 """Ground places about a camera that looks along +y, their mask, and their best pixel's x."""

@@ -14,7 +14,7 @@ from scenemem.frames import Pixels, Trial
 from scenemem.sim.layouts import FREE, Layout
 from scenemem.viz.figure import DPI, Figure
 
-Curves = Mapping[str, Float[np.ndarray, "2 point"]]
+type Curves = Mapping[str, Float[np.ndarray, "2 point"]]
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, GREEN, ORANGE = "#0072B2", "#009E73", "#D55E00"

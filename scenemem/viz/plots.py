@@ -16,7 +16,7 @@ from scenemem.viz.figure import Figure
 from scenemem.viz.panel import render, write
 from scenemem.viz.tours import open_scene, open_weights
 
-Name = files.PathLike
+type Name = files.PathLike
 _MAP_VIEWS, _WALK_VIEWS, _QUERIES, _MAZES = 100, 200, 5, 3
 
 

@@ -31,7 +31,7 @@ REPORT, MEMORY = "report.html", "room.memory"
 _SET = "maze-local"
 _FLIGHT_FRAMES, _PANEL_SIDE = 90, 340
 
-Verdict = Literal["higher", "lower", "unclear"]
+type Verdict = Literal["higher", "lower", "unclear"]
 
 
 def verdict(ours: Mapping[str, Any], baseline: Mapping[str, Any], name: str) -> Verdict:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from scenemem.agents.layers import Sight
 
-Glimpses = UInt8[Tensor, "batch 32 32 plane"]
+type Glimpses = UInt8[Tensor, "batch 32 32 plane"]
 
 _EMBEDDING, _NEIGHBOURS = 32, 10
 _CLUSTER, _KERNEL, _PSEUDO_COUNT = 0.008, 1e-4, 0.001

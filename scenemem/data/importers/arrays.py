@@ -11,7 +11,7 @@ from scenemem.data.importers.pictures import DepthMap
 from scenemem.data.lens import Lens
 from scenemem.frames import as_depth, as_intrinsics, as_mask, as_poses
 
-Parts = tuple[Any, Any, Any, Any, Any]
+type Parts = tuple[Any, Any, Any, Any, Any]
 
 
 def scenes(images: Any, poses: Any, intrinsics: Any, depth: Any, mask: Any) -> Iterator[Parts]:

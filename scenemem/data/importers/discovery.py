@@ -10,7 +10,7 @@ from scenemem.data.importers.capture import Format, left_out
 from scenemem.data.importers.folders import is_backup, subfolders
 from scenemem.data.importers.formats import FORMATS
 
-Source = tuple[Format, Path]
+type Source = tuple[Format, Path]
 
 
 class Found(NamedTuple):

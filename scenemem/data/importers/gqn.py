@@ -17,7 +17,7 @@ from scenemem.data.importers.folders import files_ending
 from scenemem.data.importers.options import GqnSet, ImportOptions
 from scenemem.data.importers.pictures import Picture, decode
 
-Cameras = Float[np.ndarray, "view 5"]
+type Cameras = Float[np.ndarray, "view 5"]
 
 _CLOCKWISE = "shepard_metzler_5_parts", "shepard_metzler_7_parts"
 _CONFIRMED = *_CLOCKWISE, "mazes", "rooms_ring_camera"

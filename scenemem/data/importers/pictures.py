@@ -15,9 +15,9 @@ from scenemem.data.lens import Lens
 
 MAX_PIXELS = 80_000_000
 
-Stored = np.ndarray | bytes | Path
+type Stored = np.ndarray | bytes | Path
 """Pixels, an encoded image, or a file."""
-Picture = Stored | Callable[[], np.ndarray | bytes]
+type Picture = Stored | Callable[[], np.ndarray | bytes]
 """A call reads from a video or a bag, which is quick only in order and in one thread."""
 
 _SMALL = 128

@@ -12,7 +12,7 @@ from scenemem.kept.matches import Matches
 from scenemem.kept.view import Plane, View, halved, resized, sensed_nearness, to_rgba, working_size
 from scenemem.models.smn_any import AnySmn
 
-Example = dict[str, np.ndarray]
+type Example = dict[str, np.ndarray]
 """The fields of `Matches` or of `Evidence`, with the truth: "truth" is nearness in units of the
 scale, NaN where unknown; "knowable" is 0 when no camera has moved; "target" is the image."""
 

@@ -24,7 +24,7 @@ from scenemem.pretrain.lessons.walking_losses import depth_losses, recall_losses
 from scenemem.pretrain.plain import as_trial
 from scenemem.sim import rooms
 
-Fresh = dict[str, dict[str, Tensor]]
+type Fresh = dict[str, dict[str, Tensor]]
 """New examples, stacked by network and image size."""
 
 _SIZES = {(120, 160): 0.76, (104, 184): 0.06, (160, 120): 0.04, (64, 64): 0.14}

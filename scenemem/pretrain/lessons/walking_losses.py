@@ -10,7 +10,7 @@ from scenemem.kept.matches import Matches
 from scenemem.models.parallax import Parallax, to_level
 from scenemem.models.recall import Recall
 
-Images = Float[Tensor, "view 3 height width"]
+type Images = Float[Tensor, "view 3 height width"]
 
 _RIGHT = 0.08  # A depth within this share of the truth is right, as far as confidence goes.
 _SSIM_WEIGHT, _DEPTH_WEIGHT = 1.0, 0.5

@@ -2,20 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import gaussian_filter1d
-
-T = TypeVar("T")
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def pick(rng: np.random.Generator, weights: Mapping[T, float]) -> T:
+def pick[T](rng: np.random.Generator, weights: Mapping[T, float]) -> T:
     left = rng.random() * sum(weights.values())
     for choice, weight in weights.items():
         left -= weight

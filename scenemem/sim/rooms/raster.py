@@ -12,7 +12,7 @@ from scenemem.kernels import kernel
 from scenemem.sim.rooms.scenery import SKIN, SPRITE, Mesh
 from scenemem.sim.rooms.textures import SIDE
 
-Vector = tuple[float, float, float]
+type Vector = tuple[float, float, float]
 
 FACET = np.dtype([(name, np.float64, 3) for name in ("nearness", "u", "v", "normal")])
 """A face in one view. Its product with a pixel's (x, y, 1) is 1, u or v over the depth."""

@@ -9,11 +9,11 @@ from jaxtyping import Float, UInt8
 from scenemem.sim.rooms.chance import log_uniform, pick
 
 SIDE = 128
-Texture = UInt8[np.ndarray, "side side 4"]
+type Texture = UInt8[np.ndarray, "side side 4"]
 """RGB and opacity."""
-Paint = Float[np.ndarray, "side side 3"]
-Field = Float[np.ndarray, "side side"]
-Pattern = Callable[[np.random.Generator], Paint]
+type Paint = Float[np.ndarray, "side side 3"]
+type Field = Float[np.ndarray, "side side"]
+type Pattern = Callable[[np.random.Generator], Paint]
 
 _TEXELS = np.arange(SIDE)
 

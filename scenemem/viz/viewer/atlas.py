@@ -10,7 +10,7 @@ from scenemem.memory.plan import FloorPlan
 from scenemem.viz.figures import ORANGE, UNSEEN
 from scenemem.viz.panel import draw_pointer
 
-Points = Float[np.ndarray, "point 2"]
+type Points = Float[np.ndarray, "point 2"]
 
 _CLEAR = 0.2
 _MARGIN = 2  # In cells.
@@ -23,7 +23,7 @@ class Atlas:
         self.plan, seen = plan, np.argwhere(np.isfinite(plan.occupancy))[:, ::-1]
         if not len(seen):
             raise ValueError("this memory has seen nothing here, so it has no map")
-        cells = np.ptp(seen, axis=0).max() + 1 + 2 * _MARGIN
+        cells = int(np.ptp(seen, axis=0).max()) + 1 + 2 * _MARGIN
         first = (seen.min(0) + seen.max(0) + 1 - cells) // 2
         self._corner, self.side = plan.corner + first * plan.spacing, cells * plan.spacing
         clear = plan.occupancy <= max(_CLEAR, np.nanmin(plan.occupancy))

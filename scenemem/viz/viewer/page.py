@@ -13,7 +13,7 @@ import numpy as np
 import viser
 from PIL import Image
 
-Job = Callable[[], object]
+type Job = Callable[[], object]
 
 _TYPING_SECONDS = 0.6  # So that 12 is not taken for 1 first.
 _MESSAGE_SECONDS = 12

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from scenemem import geometry
 from scenemem.viz.panel import Watcher
 
-GroundPose = Float[np.ndarray, "3"]
+type GroundPose = Float[np.ndarray, "3"]
 
 _TRAIL, _MOST_DOTS = 40, 12_000
 _BLUE, _GREEN = (0, 114, 178), (0, 158, 115)
