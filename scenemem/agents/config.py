@@ -26,7 +26,7 @@ class AgentConfig(RunConfig):
     bonus: Literal["none", "entropy", "episodic"] = "entropy"
     """What curiosity pays for: the fall in the memory's entropy, or a frame new to the episode."""
     curiosity: float = 0.003
-    """Reward for each unit of that bonus."""
+    """Reward for each unit of that bonus. Entropy is scaled to 10 units in a mean step."""
     curiosity_cap: float = 0.3
     """Largest curiosity reward in one step."""
     worlds: int = 32

@@ -15,6 +15,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from scenemem.agents.config import EPSILON, FIRST_TRAINING_SEED
+from scenemem.agents.curiosity import GainScale
 from scenemem.agents.dqn.config import DqnConfig
 from scenemem.agents.dqn.episodic import EpisodicCuriosity
 from scenemem.agents.dqn.mirror import Mirror
@@ -97,6 +98,7 @@ class DqnModule(AgentModule):
         self.config, self.replay = config, Replay(config.replay, example, config.discount)
         self._mirror = Mirror(**envs.metadata["mirror"]) if "mirror" in envs.metadata else None
         self._files = None if folder is None else ReplayFiles(self.replay, Path(folder) / REPLAY)
+        self._gain_scale = GainScale()
         self._loss = torch.zeros(())
         self._episodes: deque[dict[str, float]] = deque(maxlen=envs.num_envs)
         self._rewards: deque[float] = deque(maxlen=_RECENT_STEPS)
@@ -229,7 +231,8 @@ class DqnModule(AgentModule):
     def _bonus(self, first: Tensor) -> Float[Tensor, " world"]:
         if self.episodic is not None:
             return self.episodic.reward(self.play.state.percept.image, first)
-        return torch.from_numpy(self.play.state.gain).float() * (self.config.bonus == "entropy")
+        gain = torch.from_numpy(self.play.state.gain) * (self.config.bonus == "entropy")
+        return self._gain_scale(gain, first)
 
     def _scores(self) -> dict[str, float]:
         """Of the latest episodes; and, since the first may take long to end, of recent steps."""
