@@ -55,7 +55,8 @@ def _bond(rng: np.random.Generator, rows: int, columns: int, shift: float) -> tu
 
 def _bricks(rng: np.random.Generator) -> tuple[Plane, Plane]:
     rows = int(rng.choice([2, 4, 6, 8, 10, 12, 16]))
-    return _bond(rng, rows, max(1, rows // int(rng.integers(1, 4))), rng.choice([0.0, 0.5, 0.5]))
+    columns = max(1, rows // int(rng.integers(1, 4)))
+    return _bond(rng, rows, columns, float(rng.choice([0, 0.5, 0.5])))
 
 
 def _planks(rng: np.random.Generator) -> tuple[Plane, Plane]:
