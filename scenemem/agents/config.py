@@ -1,7 +1,9 @@
 """Settings that every learner has. Like each family's own, they need no torch."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from scenemem.config import require_within
 from scenemem.runs.config import RunConfig
@@ -11,14 +13,38 @@ EPSILON = 0.05
 """The share of random actions once exploration is over, and in scoring."""
 FIRST_TRAINING_SEED = 2**80
 """Scoring takes seeds below this, so it never meets a training episode."""
+MAZE_MODEL = "smn-maze"
+
+
+def parse_options(options: Iterable[str]) -> dict[str, Any]:
+    """From NAME=VALUE. A value is JSON, Python's True, False or None, or else text."""
+    parsed = {}
+    for option in options:
+        name, equals, value = option.partition("=")
+        if not (equals and name.isidentifier()):
+            raise ValueError(f"an option must be NAME=VALUE, not {option!r}")
+        try:
+            parsed[name] = json.loads(value)
+        except json.JSONDecodeError:
+            parsed[name] = {"True": True, "False": False, "None": None}.get(value, value)
+    return parsed
 
 
 @dataclass(frozen=True, kw_only=True)
 class AgentConfig(RunConfig):
     task: str = "collect"
     """collect, point-goal or object-goal."""
-    model: str = "smn-maze"
-    """The frozen scene model: a run's folder, a weights file or a shipped name."""
+    env: str | None = None
+    """In place of a task, any Gymnasium environment with an image and a pose: ID, or module:ID."""
+    image: str = "image"
+    """With --env, the image's key in the observation."""
+    pose: str = "pose"
+    """With --env, the pose's key in the observation or the info."""
+    options: tuple[str, ...] = ()
+    """Arguments of the task or the environment, as in --options size=7 continuous=true."""
+    model: str = "auto"
+    """The frozen scene model: a run's folder, a weights file or a shipped name. auto takes
+    smn-maze, or with --env smn-any."""
     reads: bool = True
     """Whether the agent reads the scene memory."""
     fade: float = 0.0
@@ -37,6 +63,20 @@ class AgentConfig(RunConfig):
         require_within(self, 1, 65_536, "worlds")
         require_within(self, 0, 1, "fade")
         require_within(self, 0, 1000, "curiosity", "curiosity_cap")
+        parse_options(self.options)
+        if self.env and self.task != AgentConfig.task:
+            raise ValueError("give --task or --env, not both")
+
+    @property
+    def model_name(self) -> str:
+        if self.model != "auto":
+            return self.model
+        return "smn-any" if self.env else MAZE_MODEL
+
+    @property
+    def processes(self) -> int:
+        """How many share the worlds."""
+        return 1
 
     @property
     def needs_model(self) -> bool:

@@ -5,6 +5,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from scenemem.agents.policy import Actions, Policy, TimeStep, no_actions, with_random
 
+_USUAL_SCORES = "success", "is_success", "spl"
+
 
 def play_rng(seed: int) -> np.random.Generator:
     """Apart from the stream that an environment draws from the same seed."""
@@ -53,6 +55,7 @@ class Play[State]:
         return self.now
 
     def scores(self, world: int) -> dict[str, float]:
-        """An episode's return so far, and the keys of info that `metadata["scores"]` names."""
-        named = {name: self.now.info[name][world] for name in self.envs.metadata.get("scores", ())}
+        """An episode's return so far, and those keys of info that `metadata["scores"]` names."""
+        info, names = self.now.info, self.envs.metadata.get("scores", _USUAL_SCORES)
+        named = {name: float(info[name][world] or 0) for name in names if name in info}
         return {"return": self.returns[world]} | named

@@ -1,12 +1,13 @@
 """An agent's file, tied to the scene model that it was trained on."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
 from scenemem import files
-from scenemem.agents.config import AgentConfig
+from scenemem.agents.config import MAZE_MODEL
 from scenemem.agents.families import module_class
 from scenemem.agents.module import LearnedPolicy
 from scenemem.agents.senses import Senses
@@ -22,6 +23,10 @@ class Agent(NamedTuple):
     policy: LearnedPolicy
     family: str
     task: str
+    """Or the name of its environment, which loading never imports."""
+    options: Mapping[str, Any] = {}
+    keys: Sequence[str] = ()
+    """In an environment that is not one of our tasks, those of the image and the pose."""
 
 
 def save(agent: Agent, folder: Path, **notes: Any) -> None:
@@ -36,6 +41,8 @@ def save(agent: Agent, folder: Path, **notes: Any) -> None:
         policy.network.state_dict(),
         family=agent.family,
         task=agent.task,
+        options=agent.options,
+        keys=agent.keys,
         sizes=policy.sizes,
         senses=senses,
         model=model and model.identity(),
@@ -61,12 +68,14 @@ def load(
     except (KeyError, RuntimeError, TypeError, ValueError) as error:
         raise ValueError(f"{path}: its weights and its settings do not fit together") from error
     policy.network.to(device).eval().requires_grad_(False)
-    return Agent(policy, header["family"], header["task"])
+    return Agent(
+        policy, header["family"], header["task"], header.get("options", {}), header.get("keys", ())
+    )
 
 
 def _find_model(agent: Path, identity: str, given: files.PathLike | None) -> MemoryModel:
     beside = [path for path in [agent.with_name(MODEL)] if path.exists()]
-    shipped = sorted(tensor_files.shipped("model"), key=lambda name: name != AgentConfig.model)
+    shipped = sorted(tensor_files.shipped("model"), key=lambda name: name != MAZE_MODEL)
     candidates: list[files.PathLike] = [given] if given else [*beside, *shipped]
     for model in map(model_weights.load, candidates):
         if model.is_identified_by(identity):

@@ -2,7 +2,8 @@ from json import dumps
 
 import tyro
 
-from scenemem.agents.config import EPSILON
+from scenemem.agents.config import EPSILON, parse_options
+from scenemem.cli.train_agent import look_here_for_modules
 from scenemem.statistics import with_error
 
 
@@ -12,6 +13,8 @@ def evaluate_agent(
     episodes: int = 100,
     seed: int = 0,
     task: str | None = None,
+    env: str | None = None,
+    options: tuple[str, ...] = (),
     size: int | None = None,
     pose_noise: float = 0.0,
     epsilon: float = EPSILON,
@@ -26,6 +29,8 @@ def evaluate_agent(
         episodes: One maze each.
         seed: The first maze's seed.
         task: collect, point-goal or object-goal; by default the agent's own.
+        env: In place of a task, a Gymnasium environment: ID, or module:ID.
+        options: Arguments of the task or environment, as NAME=VALUE; by default the agent's own.
         size: The side of the mazes; by default the task's.
         pose_noise: The deviation of errors in each x and y (units) and yaw (radians).
         epsilon: The share of random actions.
@@ -33,15 +38,22 @@ def evaluate_agent(
         device: cpu, cuda, or auto for a GPU when there is one.
         json: Print one JSON object.
     """
-    from scenemem.integrations import mazes
+    from scenemem.integrations import any_env, mazes
 
     player = mazes.load_player(weights, model, device)
-    options = {} if size is None else {"size": size}
-    result = mazes.evaluate_agent(
-        player, episodes, seed, epsilon, task=task, pose_noise=pose_noise, **options
-    )
+    given = parse_options(options) | ({} if size is None else {"size": size})
+    if outside := env or getattr(player, "keys", None):
+        if task or pose_noise:
+            raise ValueError("--task and --pose-noise are for our own tasks, not for an --env")
+        look_here_for_modules()
+        result = any_env.evaluate(player, env, episodes, seed, epsilon, **given)  # type: ignore[arg-type]
+    else:
+        result = mazes.evaluate_agent(
+            player, episodes, seed, epsilon, task=task, pose_noise=pose_noise, **given
+        )
     names = [name for name in result if f"{name}_se" in result]
-    lines = [f"{episodes} mazes", *(f"{name:12}{with_error(result, name)}" for name in names)]
+    heading = f"{episodes} {'episodes' if outside else 'mazes'}"
+    lines = [heading, *(f"{name:12}{with_error(result, name)}" for name in names)]
     print(dumps(result) if json else "\n".join(lines))
 
 

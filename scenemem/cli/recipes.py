@@ -74,7 +74,11 @@ def _defaults[Config](name: str, presets: Mapping[str, Config], choices: str) ->
     is_record = "format" in settings
     if is_record:
         settings = read_record(name)[0]
-    preset = str(settings.pop("preset", next(iter(presets)))).strip().lower()
+    # A run's record names no preset, but only one of its own kind has all of its settings.
+    fitting = [
+        name for name in presets if is_record and settings.keys() <= vars(presets[name]).keys()
+    ]
+    preset = str(settings.pop("preset", [*fitting, *presets][0])).strip().lower()
     if preset not in presets:
         raise ValueError(f"{name}: preset {preset!r} is none of {', '.join(presets)}")
     try:

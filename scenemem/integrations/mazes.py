@@ -77,6 +77,8 @@ def start(
         raise ValueError(f"a maze's number must be from 0 to 2**79, not {seed}")
     if isinstance(player, Agent) and (task := task or player.task) != player.task:
         raise ValueError(f"this agent was trained on the task {player.task}, not {task}")
+    if isinstance(player, Agent):
+        options = {**player.options, **options}
     envs, rng = make_task(task or "collect", worlds, **options), play_rng(seed)
     policy: Policy[Any]
     if isinstance(player, Agent):

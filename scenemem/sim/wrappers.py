@@ -27,7 +27,10 @@ def make_envs(task: str, worlds: int, **options: Any) -> VectorEnv:
 def make_task(task: str, worlds: int, **options: Any) -> VectorEnv:
     if task not in IDS:
         raise ValueError(f"no task is called {task!r}; choose from {', '.join(IDS)}")
-    return gymnasium.make_vec(IDS[task], worlds, **options)  # type: ignore[index]
+    try:
+        return gymnasium.make_vec(IDS[task], worlds, **options)  # type: ignore[index]
+    except TypeError as error:
+        raise ValueError(f"{task} does not take the options {options}: {error}") from error
 
 
 class AgentView(VectorObservationWrapper):

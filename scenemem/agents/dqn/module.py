@@ -1,11 +1,9 @@
 """Double DQN with curiosity, as a Lightning module. A step plays once and learns once."""
 
 import copy
-from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import torch
@@ -14,7 +12,7 @@ from gymnasium.vector import VectorEnv
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from scenemem.agents.config import EPSILON, FIRST_TRAINING_SEED
+from scenemem.agents.config import EPSILON
 from scenemem.agents.curiosity import GainScale
 from scenemem.agents.dqn.config import DqnConfig
 from scenemem.agents.dqn.episodic import EpisodicCuriosity
@@ -22,17 +20,18 @@ from scenemem.agents.dqn.mirror import Mirror
 from scenemem.agents.dqn.policy import DqnPolicy
 from scenemem.agents.dqn.replay import Replay, Step, Transitions
 from scenemem.agents.dqn.replay_files import ReplayFiles
-from scenemem.agents.module import AgentModule
+from scenemem.agents.module import AgentModule, make_senses, seeded, training_seed
+from scenemem.agents.perception import sizes_of
 from scenemem.agents.play import Play
-from scenemem.agents.policy import RandomPolicy, TimeStep
-from scenemem.agents.senses import Percept, Senses
+from scenemem.agents.policy import TimeStep
+from scenemem.agents.scores import RecentScores
+from scenemem.agents.senses import Percept
 from scenemem.models.model import MemoryModel
 from scenemem.runs.fit import clip_finite_gradients, logs_this_step
 from scenemem.runs.progress import progress
 
 REPLAY = "replay"
 """The folder that holds an unfinished run's replay."""
-_RECENT_STEPS = 200
 
 
 def double_dqn_target(
@@ -78,21 +77,12 @@ class DqnModule(AgentModule):
     ) -> None:
         super().__init__(envs, folder)
         config = replace(config, worlds=envs.num_envs)
-        if config.needs_model and model is None:
-            raise ValueError("reading a memory, or curiosity about its entropy, needs a model")
-        model = model if config.needs_model else None
-        senses = Senses.of(envs, model, reads=config.reads, fade=config.fade)
-        first = Play(envs, RandomPolicy(envs.single_action_space)).now
-        example = senses.observe(senses.initial_state(envs.num_envs), first).percept
-        planes, goal_size = example.image.shape[3], example.goal.shape[1]
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(config.seed)
-            code_shape = tuple(example.code.shape[1:])
-            self.policy = DqnPolicy(
-                senses, code_shape=code_shape, goal_size=goal_size, planes=planes
-            )
+        senses, example = make_senses(config, envs, model)
+        with seeded(config.seed):
+            self.policy = DqnPolicy(senses, **sizes_of(example))
             self.online, self.episodic = self.policy.network, None
             if config.bonus == "episodic":
+                planes = example.image.shape[3]
                 self.episodic = EpisodicCuriosity(envs.num_envs, senses.actions, planes)
         self.target = copy.deepcopy(self.online).requires_grad_(False)
         self.config, self.replay = config, Replay(config.replay, example, config.discount)
@@ -100,8 +90,7 @@ class DqnModule(AgentModule):
         self._files = None if folder is None else ReplayFiles(self.replay, Path(folder) / REPLAY)
         self._gain_scale = GainScale()
         self._loss = torch.zeros(())
-        self._episodes: deque[dict[str, float]] = deque(maxlen=envs.num_envs)
-        self._rewards: deque[float] = deque(maxlen=_RECENT_STEPS)
+        self._scores = RecentScores(envs.num_envs)
         self._playing: Future[TimeStep] | None = None
         self._preparing: Future[Targets | None] | None = None
         self._targets: Targets | None = None
@@ -120,13 +109,13 @@ class DqnModule(AgentModule):
     def on_train_start(self) -> None:
         """Worlds are not saved: a continued run has its replay, and starts new episodes."""
         worlds, model = self.envs.num_envs, self.policy.senses.model
-        position = self.config.seed << 40 | self.replay.added * worlds
+        played = self.replay.added * worlds
         if model is not None:
             model.to(self.device)
-        self.play = Play(self.envs, self.policy, FIRST_TRAINING_SEED + position * worlds)
+        self.play = Play(self.envs, self.policy, training_seed(self.config.seed, played, worlds))
         self.replay.cut()
         self._helper = ThreadPoolExecutor(1)
-        self._generator = torch.Generator().manual_seed(hash(position))
+        self._generator = torch.Generator().manual_seed(hash(self.config.seed << 40 | played))
 
     def on_train_batch_start(self, *args: Any) -> None:
         """While this thread learns, a helper steps the worlds and then prepares the next targets.
@@ -164,7 +153,9 @@ class DqnModule(AgentModule):
     def on_train_end(self) -> None:
         self._helper.shutdown()
         # However short the run, its curves then reach its end.
-        last = {name: float(value) for name, value in (self._scalars | self._scores()).items()}
+        last = {
+            name: float(value) for name, value in (self._scalars | self._scores.means()).items()
+        }
         for logger in self.loggers:
             logger.log_metrics(last, self.replay.added * self.envs.num_envs)
         if self._files is not None and progress(self.trainer) == 1:
@@ -205,7 +196,7 @@ class DqnModule(AgentModule):
         if logs_this_step(self):
             # Lightning plots against a value named "step", here the environments'.
             self.log_dict(self._scalars | {"step": float(self.replay.added * self.envs.num_envs)})
-            self.log_dict(self._scores(), prog_bar=True)
+            self.log_dict(self._scores.means(), prog_bar=True)
         return loss
 
     def _embedding_loss(self, episodic: EpisodicCuriosity, pairs: Transitions) -> Tensor:
@@ -225,17 +216,10 @@ class DqnModule(AgentModule):
         curiosity = (self.config.curiosity * self._bonus(final)).clamp(0, self.config.curiosity_cap)
         self.replay.add(Step(self._before, action, reward.float() + curiosity, terminated, final))
         self._scalars |= {"play/curiosity": curiosity.mean(), "play/epsilon": self.play.epsilon}
-        self._rewards.append(now.reward.mean())
-        self._episodes.extend(map(self.play.scores, now.ended.nonzero()[0].tolist()))
+        self._scores.add(self.play)
 
     def _bonus(self, first: Tensor) -> Float[Tensor, " world"]:
         if self.episodic is not None:
             return self.episodic.reward(self.play.state.percept.image, first)
         gain = torch.from_numpy(self.play.state.gain) * (self.config.bonus == "entropy")
         return self._gain_scale(gain, first)
-
-    def _scores(self) -> dict[str, float]:
-        """Of the latest episodes; and, since the first may take long to end, of recent steps."""
-        names = self._episodes[0] if self._episodes else ()
-        scores = {f"play/{name}": fmean(each[name] for each in self._episodes) for name in names}
-        return scores | {"play/reward": fmean(self._rewards or [0])}
