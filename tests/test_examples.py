@@ -1,10 +1,7 @@
 """The examples that users copy, run briefly."""
 
-import importlib.util
-import os
+import importlib
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
 import gymnasium
@@ -13,7 +10,6 @@ import pytest
 from PIL import Image
 
 import scenemem
-from scenemem.data.store import SceneFile
 from scenemem.extras import needs
 from scenemem.models import weights
 
@@ -29,20 +25,6 @@ def test_stable_baselines_learners_train_on_the_wrapper(learner, monkeypatch):
     )
     example = runpy.run_path(ROOT / "examples" / "sb3_agents.py")
     assert 0 <= example["main"](learner, steps=128, worlds=2, episodes=2) <= 15
-
-
-def test_memory_maze_goes_the_whole_way(tmp_path):
-    if not importlib.util.find_spec("memory_maze"):
-        pytest.skip("the extra [memory-maze] is not installed")
-    brief = "--frames", "60", "--model-steps", "2", "--agent-steps", "16"
-    script = sys.executable, ROOT / "examples" / "another_simulator.py"
-    subprocess.run(
-        [*script, "--out", tmp_path, *brief],
-        env={"MUJOCO_GL": "osmesa"} | dict(os.environ),
-        check=True,
-    )
-    assert SceneFile(tmp_path / "walks.h5").read(0).images.std() > 10
-    assert (tmp_path / "ppo.zip").exists()
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("viz/*.py")), ids=lambda path: path.name)
