@@ -2,6 +2,8 @@ import gzip
 import io
 import os
 import shutil
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import torch
 from PIL import Image
 from scipy.ndimage import map_coordinates
 
+from scenemem.data.importers.pickles import load_pairs
 from scenemem.data.store import SceneFile
 
 RECORDS = "gqn/shepard_metzler_5_parts/test/001-of-100.tfrecord"
@@ -108,11 +111,56 @@ def test_a_set_is_asked_for_unless_its_folder_names_it(tmp_path, run, refused):
     )
 
 
-def test_a_pickles_code_is_not_run(tmp_path, refused):
+both_formats = pytest.mark.parametrize(
+    "save",
+    [torch.save, partial(torch.save, _use_new_zipfile_serialization=False)],
+    ids=["zip", "before-1.6"],
+)
+
+
+@both_formats
+def test_arrays_and_tensors_come_back_as_torch_saved_them(save, tmp_path):
+    numbers = torch.arange(120).reshape(4, 5, 6)
+    pairs = [
+        (numbers.byte().permute(2, 0, 1), numbers.float()[1:, ::2, 3]),
+        (numbers[2], numbers.double()),
+        (np.asfortranarray(numbers.numpy(), ">f4"), np.array([b"\xff\x00a", b"b"], object)),
+    ]
+    save(pairs, tmp_path / "a.pt")
+    for saved, loaded in zip(pairs, load_pairs(tmp_path / "a.pt"), strict=True):
+        for wanted, found in zip(saved, loaded, strict=True):
+            assert list(map(repr, found)) == list(map(repr, np.asarray(wanted)))
+
+
+@both_formats
+def test_a_cut_conversion_is_refused_and_a_damaged_one_raises_nothing_else(save, tmp_path):
+    save([(torch.ones(2, 3), np.ones(5))], path := tmp_path / "a.pt")
+    whole, rng = path.read_bytes(), np.random.default_rng(0)
+    for place in range(0, len(whole), 3):
+        path.write_bytes(whole[:place])
+        with pytest.raises(ValueError, match="GQN conversion"):
+            load_pairs(path)
+        path.write_bytes(whole[:place] + rng.bytes(1) + whole[place + 1 :])
+        with suppress(ValueError):
+            load_pairs(path)
+
+
+@both_formats
+@pytest.mark.parametrize("kept", [0, 5])
+def test_a_tensor_larger_than_its_storage_is_refused(save, kept, tmp_path):
+    frames = torch.ones(6, dtype=torch.uint8)
+    frames.untyped_storage().resize_(kept)
+    save([(frames, 0)], tmp_path / "a.pt")
+    with pytest.raises(ValueError, match="outside its storage"):
+        load_pairs(tmp_path / "a.pt")
+
+
+@both_formats
+def test_a_pickles_code_is_not_run(save, tmp_path, refused):
     class MakesFolder:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    torch.save([(MakesFolder(), 0)], tmp_path / "a.pt")
+    save([(MakesFolder(), 0)], tmp_path / "a.pt")
     assert "mkdir" in refused("import", tmp_path / "a.pt", "--out", tmp_path / "a.h5")
     assert not (tmp_path / "ran").exists()

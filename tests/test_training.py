@@ -53,7 +53,8 @@ def test_every_model_trains_and_is_scored_from_a_file(name, decoder, scene, tmp_
 
 
 def test_a_run_stopped_three_ways_ends_as_an_unbroken_one(tmp_path, run):
-    command = "train", "smn", *TINY, "--model.decoder", "convdraw", "--steps", "40", "--out"
+    model = "smn", "--model.decoder", "convdraw"
+    command = "train", *model, *TINY, "--workers", "1", "--steps", "40", "--out"
     run(*command, tmp_path / "unbroken")
     out, checkpoint = tmp_path / "broken", tmp_path / "broken" / folder.CHECKPOINT
     for number, status in ((signal.SIGINT, 130), (signal.SIGKILL, -9), (signal.SIGTERM, 143)):
@@ -68,7 +69,7 @@ def test_a_run_stopped_three_ways_ends_as_an_unbroken_one(tmp_path, run):
             ):
                 time.sleep(0.01)
             process.send_signal(number)
-            error = process.communicate(timeout=120)[1]
+            error = process.communicate(timeout=120)[1]  # It waits for the worker too.
         assert process.returncode == status, error
         assert number == signal.SIGKILL or "the same command continues" in error
         assert not (out / tensor_files.WEIGHTS).exists()

@@ -1,6 +1,7 @@
 """Batches for a SceneModule: each a function of seed, process and step, so runs resume exactly."""
 
 import signal
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -15,6 +16,10 @@ from scenemem.data.streams import Split, generator
 from scenemem.pretrain.config import TrainConfig
 from scenemem.pretrain.lesson import Draw, Sampling
 from scenemem.pretrain.module import SceneModule
+
+# Linux's default, forkserver, would run the user's script again in each worker. Its workers also
+# watch the server instead of the run, so they outlive a run that is killed.
+_START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 
 class SceneDataModule(LightningDataModule):
@@ -56,6 +61,7 @@ class SceneDataModule(LightningDataModule):
             batch_size=None,
             sampler=_Positions(trainer, self.steps_per_epoch),
             num_workers=self.workers,
+            multiprocessing_context=_START_METHOD if self.workers else None,
             persistent_workers=self.workers > 0,
             worker_init_fn=_leave_signals_to_parent,
             pin_memory=self.workers > 0 and trainer.strategy.root_device.type == "cuda",

@@ -15,6 +15,7 @@ from scenemem.data.importers import tfrecord
 from scenemem.data.importers.capture import Capture, Format
 from scenemem.data.importers.folders import files_ending
 from scenemem.data.importers.options import GqnSet, ImportOptions
+from scenemem.data.importers.pickles import load_pairs
 from scenemem.data.importers.pictures import Picture, decode
 
 type Cameras = Float[np.ndarray, "view 5"]
@@ -48,8 +49,6 @@ def read(path: Path, options: ImportOptions) -> Iterator[Capture]:
 
 def _pairs(path: Path) -> Iterator[tuple[Any, Any]]:
     if ".tfrecord" not in path.name.lower():
-        from scenemem.data.importers.pickles import load_pairs  # Only these files need torch.
-
         yield from load_pairs(path)
         return
     for example in tfrecord.examples(path):
