@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from scenemem.models.weights import load, load_memory, register_model
     from scenemem.pretrain.data_module import SceneDataModule
     from scenemem.pretrain.module import SceneModule
+    from scenemem.queries.finding.search import Found
     from scenemem.remember import Memory
 
 __all__ = [
     "Encode",
+    "Found",
     "Memory",
     "Play",
     "Policy",
@@ -41,6 +43,7 @@ _tasks.register()
 # torch takes seconds to import, and neither the simulator nor `--help` needs it.
 _LAZY = {
     "Encode": "models.modules",
+    "Found": "queries.finding.search",
     "Memory": "remember",
     "Play": "agents.play",
     "Policy": "agents.policy",

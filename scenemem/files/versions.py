@@ -32,6 +32,12 @@ def _name_no_weights(header: dict[str, Any], arrays: dict[str, Any]) -> None:
     header.update({"fade": 0.0, "weights": None, "views": None} | header)
 
 
+def _date_kept_views(header: dict[str, Any], arrays: dict[str, Any]) -> None:
+    """`smn-any` ranked its views by time. Those of `smn` are all as old as each other."""
+    if "views.ranks" in arrays:
+        arrays["views.times"] = arrays["views.ranks"] * ("places" in arrays)
+
+
 def _agent_names_its_family(header: dict[str, Any], arrays: dict[str, Any]) -> None:
     """Every agent of version 1 is a DQN for our mazes."""
     body = {"actions": 5, "stride": 0.2, "turn": math.radians(20)}
@@ -44,7 +50,7 @@ UPGRADES: dict[str, list[Upgrade]] = {
     "dataset": [],
     "model": [_keep_model_as_it_was],
     "agent": [_agent_names_its_family],
-    "memory": [_name_no_weights],
+    "memory": [_name_no_weights, _date_kept_views],
     "run": [_keep_run_as_it_was],
     "checkpoint": [],
     "replay": [],

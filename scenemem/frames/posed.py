@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float, Int, UInt8
 
 from scenemem import geometry
 from scenemem.frames.cameras import Cameras, Intrinsics, as_intrinsics
+from scenemem.frames.features import Features
 
 MAX_SIDE = 1024
 """Limit on an image's height and width."""
@@ -34,6 +35,7 @@ class Frames:
     """True where a pixel shows the scene, false on an overlay."""
     scenes: Int[np.ndarray, " view"] | None = None
     """Which of a batch of memories each view is for; the first by default."""
+    features: Features | None = None
 
     def __len__(self) -> int:
         return len(self.poses)

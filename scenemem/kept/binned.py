@@ -12,6 +12,7 @@ import numpy as np
 from torch import Tensor
 
 from scenemem.frames import Frames
+from scenemem.kept.album import Album
 from scenemem.kept.overlap import fade, overlap
 from scenemem.kept.packing import pack_views, unpack_views
 from scenemem.kept.store import KeptViews, default_budget, pose_bin
@@ -31,12 +32,13 @@ class BinnedViews(State):
         self._bins: dict[int, dict[int, int]] = defaultdict(dict)
 
     def keep(self, scene: int, view: View) -> None:
-        """A bin goes to the view with the lowest checksum, and the budget to the lowest bins.
-        In a memory that fades, the newest view wins, and the faintest goes."""
+        """A bin goes to a view with features, then to the lowest checksum, and the budget to the
+        lowest bins. In a memory that fades, the newest view wins, and the faintest goes."""
         kept, bins, fading = self.views[scene], self._bins[scene], self.tiles.fade
+        kept.stamp(view)
         view.rank = pose_bin(view.pose, self._side)
         if view.rank in bins:
-            if not fading and _checksum(kept[bins[view.rank]]) <= _checksum(view):
+            if not _displaces(view, kept[bins[view.rank]], fading):
                 return
             self._drop(scene, bins[view.rank])
         if fading:
@@ -47,6 +49,9 @@ class BinnedViews(State):
         if len(kept) > (self._budget or default_budget(view, self.tiles.worlds)):
             needless = -kept.strengths(np.arange(len(kept))) if fading else kept.ranks[: len(kept)]
             self._drop(scene, int(needless.argmax()))
+
+    def album(self, scene: int) -> Album:
+        return Album(self.views[scene], self.typical_depth, np.array([0, 0, 1.0]))
 
     def kept(self, scene: int) -> Frames | None:
         return self.views[scene].frames()
@@ -59,7 +64,7 @@ class BinnedViews(State):
     def merge(self, scene: int, other: State, theirs: int) -> None:
         super().merge(scene, other, theirs)
         if isinstance(other, BinnedViews):
-            for view in other.views[theirs]:
+            for view in sorted(other.views[theirs], key=lambda view: view.time):
                 self.keep(scene, view)
 
     def pack(self, scenes: Sequence[int]) -> dict[str, Tensor]:
@@ -76,6 +81,12 @@ class BinnedViews(State):
         kept.remove(index)
         if index < len(kept):
             bins[kept[index].rank] = index
+
+
+def _displaces(new: View, old: View, fading: float) -> bool:
+    if (new.features is None) != (old.features is None):
+        return new.features is not None
+    return bool(fading) or _checksum(new) <= _checksum(old)
 
 
 def _checksum(view: View) -> int:

@@ -24,6 +24,7 @@ def pack_views(scenes: Sequence[Sequence[View]]) -> dict[str, Tensor]:
         "poses": np.stack([view.pose for view in views]),
         "lenses": np.stack([view.lens for view in views]),
         "ranks": np.array([view.rank for view in views], np.int64),
+        "times": np.array([view.time for view in views], np.int64),
         "standing": np.array([(view.calibrated, view.strength, view.due) for view in views], float),
         "shapes": np.array(
             [[(0, 0) if p is None else p.shape[:2] for p in each] for each in parts]
@@ -33,6 +34,9 @@ def pack_views(scenes: Sequence[Sequence[View]]) -> dict[str, Tensor]:
         ),
         "planes": np.concatenate([p.ravel() for each in parts for p in each[2:] if p is not None]),
     }
+    if maps := [view.features.ravel() for view in views if view.features is not None]:
+        shapes = [(0, 0, 0) if view.features is None else view.features.shape for view in views]
+        packed |= {"features": np.concatenate(maps), "feature_shapes": np.array(shapes)}
     return {f"views.{name}": torch.from_numpy(array) for name, array in packed.items()}
 
 
@@ -60,6 +64,7 @@ def unpack_views(tensors: dict[str, Tensor], scenes: int) -> Iterator[tuple[int,
     geometry.check_rigid(held["poses"])
     pictures = iter(np.split(held["pictures"], sizes[:, :2].cumsum()))
     planes = iter(np.split(held["planes"], sizes[:, 2:].cumsum()))
+    features = _features(held)
     for index, scene in enumerate(np.repeat(np.arange(scenes), counts).tolist()):
         parts: dict[str, Any] = {}
         for name, shape in zip(_PICTURES + _PLANES, shapes[index], strict=True):
@@ -71,4 +76,16 @@ def unpack_views(tensors: dict[str, Tensor], scenes: int) -> Iterator[tuple[int,
         calibrated, strength, due = held["standing"][index].tolist()
         parts |= {"pose": held["poses"][index].copy(), "lens": held["lenses"][index].copy()}
         parts |= {"calibrated": bool(calibrated), "strength": strength, "due": due}
+        parts |= {"time": int(held["times"][index]), "features": features[index]}
         yield scene, View(rank=int(held["ranks"][index]), **parts)
+
+
+def _features(held: dict[str, np.ndarray]) -> list[np.ndarray | None]:
+    if "features" not in held:
+        return [None] * len(held["shapes"])
+    shapes, flat = held["feature_shapes"], held["features"]
+    sizes = shapes.prod(1, dtype=np.int64)
+    if shapes.shape != (len(held["shapes"]), 3) or shapes.min() < 0 or sizes.sum() != len(flat):
+        raise ValueError("its features do not add up")
+    maps = zip(np.split(flat, sizes.cumsum()), shapes, strict=False)
+    return [each.reshape(shape).copy() if each.size else None for each, shape in maps]

@@ -57,7 +57,7 @@ class Place:
 
     def write(self, view: View, measure: Measure) -> None:
         """`view` has no depth yet."""
-        view.rank, self.written = self.written, self.written + 1
+        self._number(view)
         self.camera = view.lens if view.calibrated else None, view.sharpest.shape[:2]
         if not self.settled:
             self._guess_scale(view)
@@ -68,7 +68,7 @@ class Place:
         found = overlap(self.kept, view.pose, view.lens, self.scale)
         if self.tiles.fade:
             found = self._make_way(view, found)
-        elif not self._adds_something(view, found):
+        elif not self._adds_something(view, self._peers(view, found)):
             return
         index = self.kept.add(view)
         if not view.calibrated and self.finder.learns_from(view):
@@ -83,8 +83,8 @@ class Place:
     def adopt(self, view: View) -> None:
         """Keep a view that has its depth, from another memory, if it adds something."""
         found = overlap(self.kept, view.pose, view.lens, self.scale, view.nearness)
-        if found.novelty() > _NOVEL:
-            view.rank, self.written = self.written, self.written + 1
+        if self._peers(view, found).novelty() > _NOVEL:
+            self._number(view)
             self.kept.add(view)
             self.trim()
 
@@ -114,6 +114,17 @@ class Place:
         for before, view in zip(views[:1] + views, views, strict=False):
             self.voxels.pass_between(before.pose[:3, 3], view.pose[:3, 3])
             self.voxels.fuse(view)
+
+    def _number(self, view: View) -> None:
+        self.kept.stamp(view)
+        view.rank, self.written = self.written, self.written + 1
+
+    def _peers(self, view: View, found: Overlap) -> Overlap:
+        """Only a view with features can stand in for one that has them."""
+        if view.features is None:
+            return found
+        able = np.array([self.kept[each].features is not None for each in found.views], bool)
+        return found._replace(views=found.views[able], cues=found.cues[able])
 
     def _make_way(self, view: View, found: Overlap) -> Overlap:
         """Every frame fades the past, so each is kept, in place of any in its bin of poses.

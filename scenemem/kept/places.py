@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from scenemem.frames import Frames
+from scenemem.kept.album import Album
 from scenemem.kept.packing import pack_views, unpack_views
 from scenemem.kept.place import Place
 from scenemem.kept.view import View, halved, resized
@@ -25,6 +26,10 @@ class Places(State):
         if scene not in self._places:
             self._places[scene] = Place(self.tiles, int(scene), self._budget)
         return self._places[scene]
+
+    def album(self, scene: int) -> Album:
+        place = self[scene]
+        return Album(place.kept, place.scale, place.trail.up())
 
     def kept(self, scene: int) -> Frames | None:
         return self[scene].kept.frames()
@@ -108,6 +113,7 @@ def _from_row(place: Place, row: np.ndarray) -> None:
         raise ValueError("its scale is not a length")
     place.set_scale(scale)
     place.settled, place.complete, place.written = bool(settled), bool(complete), int(written)
+    place.kept.clock = place.written
     place.finder.tries, place.finder.fitted = int(tries), int(fitted)
     place.finder.parameters = parameters
     place.trail.last, place.trail.moments = last, moments.reshape(4, 3)

@@ -70,6 +70,11 @@ class KeptViews:
         self.poses, self.lenses = np.zeros((0, 4, 4)), np.zeros((0, 4))
         self.ranks, self.typical = np.zeros(0, np.int64), np.zeros(0)
         """Typical is the median nearness."""
+        self.times = np.zeros(0, np.int64)
+        self.clock = 0
+        """The time of the next frame, whether that is kept or not."""
+        self.channels = 0
+        """Of the features that were written, if any were."""
         self.coarse = np.zeros((0, 2, *COARSE), np.float32)
         """Nearness and confidence."""
         self.thumbnails = np.zeros((0, *COARSE, 4), np.uint8)
@@ -84,13 +89,20 @@ class KeptViews:
     def __iter__(self) -> Iterator[View]:
         return iter(self._views)
 
+    def stamp(self, view: View) -> None:
+        """Date a frame as the newest."""
+        view.time, self.clock = self.clock, self.clock + 1
+
     def add(self, view: View) -> int:
-        index = len(self)
+        index, self.clock = len(self), max(self.clock, view.time + 1)
+        if view.features is not None:
+            self.channels = view.features.shape[2]
         if index == len(self.poses):
             for name in (
                 "poses",
                 "lenses",
                 "ranks",
+                "times",
                 "typical",
                 "coarse",
                 "thumbnails",
@@ -108,6 +120,7 @@ class KeptViews:
         """Call after changing a view's lens or depth."""
         view = self._views[index]
         self.poses[index], self.lenses[index], self.ranks[index] = view.pose, view.lens, view.rank
+        self.times[index] = view.time
         self.coarse[index] = [resized(part, COARSE) for part in (view.nearness, view.confidence)]
         self.thumbnails[index] = resized(view.image, COARSE)
         self.signatures[index] = signature(self.thumbnails[index])

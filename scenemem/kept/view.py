@@ -15,6 +15,7 @@ type Rgba = UInt8[np.ndarray, "height width 4"]
 """Alpha is 0 on overlays."""
 
 WORKING_PIXELS = 160 * 120
+_FEATURE_NUMBERS = 2**19  # Of one view: 1 MiB.
 
 
 @dataclass(eq=False)
@@ -37,6 +38,10 @@ class View:
     """Falls as newer views fade this one."""
     due: float = 0.0
     """How much of its doubtful depth newer views could settle."""
+    time: int = 0
+    """How many frames its scene had taken before it."""
+    features: Float[np.ndarray, "row column channel"] | None = None
+    """The user's, as float16 vectors of length 1 or 0."""
 
     @property
     def sharpest(self) -> Rgba:
@@ -75,6 +80,23 @@ def to_rgba(
     if mask is not None:
         rgba[~mask] = (*image[mask].mean(0).round(), 0)
     return rgba
+
+
+def to_kept_features(
+    features: Float[np.ndarray, "row column channel"], size: tuple[int, ...]
+) -> Float[np.ndarray, "rows columns channel"]:
+    """Only directions count. Maps are thinned to no more than `size`, and further if they are wide.
+    Each patch takes the vector at its centre, since a mean of two labels is neither."""
+    rows, columns = np.minimum(features.shape[:2], size)
+    shrink = min(1.0, (_FEATURE_NUMBERS / (rows * columns * features.shape[2])) ** 0.5)
+    counts = max(1, int(rows * shrink)), max(1, int(columns * shrink))
+    y, x = (
+        ((np.arange(count) + 0.5) * side / count).astype(int)
+        for count, side in zip(counts, features.shape, strict=False)
+    )
+    thinned = features[np.ix_(y, x)].astype(np.float64)
+    lengths = np.linalg.norm(thinned, axis=2, keepdims=True)
+    return (thinned / np.where(lengths > 0, lengths, 1)).astype(np.float16)
 
 
 def to_lens(intrinsics: Float[np.ndarray, "*view 4"], size: tuple[int, ...]) -> Lens:

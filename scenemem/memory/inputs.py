@@ -10,6 +10,7 @@ from torch import Tensor
 
 from scenemem import geometry
 from scenemem.frames import MAX_SIDE, Cameras, Frames, as_depth, as_intrinsics, as_mask, as_poses
+from scenemem.frames.features import as_features
 from scenemem.memory.arrays import host
 from scenemem.memory.protocols import Remembering
 from scenemem.memory.state import State
@@ -53,13 +54,21 @@ class Inputs:
         return replace(cameras, live=live), shape
 
     def frames(
-        self, images: Any, poses: Any, intrinsics: Any = None, depth: Any = None, mask: Any = None
+        self,
+        images: Any,
+        poses: Any,
+        intrinsics: Any = None,
+        depth: Any = None,
+        mask: Any = None,
+        features: Any = None,
     ) -> Frames:
         """`images` are a uint8 array, or a tensor whose values the caller has checked."""
         cameras, shape = self._placed(poses)
         frames = _joined(images, cameras, shape, intrinsics, depth, mask)
         self.model.check_frames(frames)
-        return frames
+        if features is None:
+            return frames
+        return replace(frames, features=as_features(host(features), shape))
 
     def walk(self, images: Any, odometry: Any, intrinsics: Any, mask: Any) -> Frames:
         """Frames whose poses say only how they lie to one another."""

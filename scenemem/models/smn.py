@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from scenemem.frames import Cameras, Frames, spaced
 from scenemem.geometry import Poses
 from scenemem.kept.binned import BinnedViews
-from scenemem.kept.view import View, resized, sensed_nearness, to_rgba
+from scenemem.kept.view import View, resized, sensed_nearness, to_kept_features, to_rgba
 from scenemem.memory.arrays import host
 from scenemem.memory.lattice import SIDE, block
 from scenemem.memory.probes import probe_points
@@ -81,6 +81,8 @@ class RaySmn(SceneModel):
                 rgba = to_rgba(image, None if frames.mask is None else frames.mask[index])
                 sure = confidence[index] * (resized(rgba, self.config.map_size)[..., 3] > 200)
                 view = View(frames.poses[index].copy(), lens, rgba, nearness[index].copy(), sure)
+                if frames.features is not None:
+                    view.features = to_kept_features(frames.features[index], rgba.shape[:2])
                 state.keep(int(scenes[index]), view)
 
     def write(self, tiles: Tiles, images: Images, poses: Poses, worlds: Worlds) -> None:

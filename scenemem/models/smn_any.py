@@ -24,6 +24,7 @@ from scenemem.kept.view import (
     halved,
     resized,
     sensed_nearness,
+    to_kept_features,
     to_lens,
     to_rgba,
     working_size,
@@ -80,6 +81,8 @@ class AnySmn(MemoryModel):
                 view.sensed = sensed_nearness(
                     np.where(original[..., 3], frames.depth[index], 0), halved(size)
                 )
+            if frames.features is not None:
+                view.features = to_kept_features(frames.features[index], size)
             place.write(view, measure or self.measure)
 
     @torch.no_grad()
