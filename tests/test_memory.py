@@ -201,7 +201,7 @@ def test_missing_cut_damaged_and_foreign_files_are_refused(model, scene, tmp_pat
     for content, cause in (
         (whole[:-100], "cut"),
         (whole[:-1] + bytes([whole[-1] ^ 1]), "damaged"),
-        (whole.replace(b'version\\": 2', b'version\\": 9'), "version 9"),
+        (whole.replace(b'version\\": 3', b'version\\": 9'), "version 9"),
     ):
         path.write_bytes(content)
         with pytest.raises(ValueError, match=cause):

@@ -15,28 +15,38 @@ class Trail:
         """The position of the last camera written."""
         self.moments = np.zeros((4, 3))
         """Sums over cameras: of their right axes' outer products, then of their own up."""
-        self._points: dict[tuple[int, ...], Float[np.ndarray, "3"]] = {}
+        self._forget()
 
     @property
     def points(self) -> Float[np.ndarray, "point 3"]:
         """One in each half cell that a camera has been in."""
-        return np.array(list(self._points.values())).reshape(-1, 3)
+        return self._points[: len(self._cells)]
 
     def add(self, pose: Poses, spacing: float) -> bool:
         """Returns whether the camera is somewhere new."""
-        self.last, count = pose[:3, 3].copy(), len(self._points)
+        self.last, count = pose[:3, 3].copy(), len(self._cells)
         self.moments[:3] += np.outer(pose[:3, 0], pose[:3, 0])
         self.moments[3] -= pose[:3, 1]
         self.extend(self.last[None], spacing)
-        return len(self._points) > count
+        return len(self._cells) > count
 
     def extend(self, points: Float[np.ndarray, "point 3"], spacing: float) -> None:
         cells = np.floor(points / (spacing / 2)).astype(np.int64).tolist()
-        for cell, point in zip(cells, points, strict=True):
-            self._points.setdefault(tuple(cell), point)
+        for cell, point in zip(map(tuple, cells), points, strict=True):
+            if cell not in self._cells:
+                if len(self._cells) == len(self._points):
+                    self._points = np.concatenate([self._points, self._points])
+                self._points[len(self._cells)] = point
+                self._cells.add(cell)
+                self._low, self._high = np.minimum(self._low, point), np.maximum(self._high, point)
+
+    def extent(self, direction: Float[np.ndarray, "3"]) -> float:
+        """No two points are further apart than this along a unit vector."""
+        return float(np.abs(direction) @ (self._high - self._low))
 
     def respace(self, spacing: float) -> None:
-        points, self._points = self.points, {}
+        points = self.points
+        self._forget()
         self.extend(points, spacing)
 
     def up(self) -> Float[np.ndarray, "3"]:
@@ -52,3 +62,7 @@ class Trail:
         fits = roll < np.sqrt(max(best @ rights @ best, 0)) + _SLACK
         likeness = np.where(fits, _AXES @ own, -1)
         return _AXES[likeness.argmax()] if likeness.max() > 0.5 else best
+
+    def _forget(self) -> None:
+        self._points, self._cells = np.zeros((8, 3)), set[tuple[int, ...]]()
+        self._low, self._high = np.full(3, np.inf), np.full(3, -np.inf)

@@ -23,6 +23,7 @@ _READ_REACH, _READ_DROP = (
     3,
 )  # Cells; the second is how far under the camera the lower ring lies.
 _HALF_SEEN = 1.0  # The evidence at which a cell reads at half strength.
+_LEVEL, _NEARBY = 1e-3, 32  # Cells: heights that count as one, and the trail around a camera.
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,18 @@ class VoxelMap:
         return surface_points(self.place)
 
     def standing(self, ground: GroundPoses) -> Poses:
-        heights = self._storey(None).camera_heights(ground[:, :2])
+        """Each step of a walk asks this, so neither usual case looks at the whole trail."""
+        trail, turn = self.place.trail, self.upright[:3, :3]
+        last, nearby = turn @ trail.last, _NEARBY * self.spacing
+        heights: float | np.ndarray
+        if trail.extent(turn[2]) < _LEVEL * self.spacing:
+            heights = float(turn[2] @ trail.points[0])
+        elif np.abs(ground[:, :2] - last[:2]).max() < nearby / 4:
+            around = trail.points[np.abs(trail.points - trail.last).max(1) < nearby]
+            storey = storeys.Storey(self.place.voxels, turn, around, last[2])
+            heights = storey.camera_heights(ground[:, :2])
+        else:
+            heights = self._storey(None).camera_heights(ground[:, :2])
         return self.upright.T @ geometry.ground_to_matrix(ground, heights)
 
     def around(self, pose: Poses) -> Float[np.ndarray, "ring bearing channel"]:

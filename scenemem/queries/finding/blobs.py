@@ -99,8 +99,7 @@ def _describe(
         near[pixel] = bilinear(nearness, u, v)
         blob[CONFIDENCE] += bilinear(confidence, u, v) / size
         inside += likeness[rows[pixel], columns[pixel]]
-    # Coarse depth blends a thing with what lies behind it, so its nearer pixels are the truer.
-    blob[NEARNESS], blob[MATCH] = np.sort(near)[(2 * size) // 3], inside / size
+    blob[NEARNESS], blob[MATCH] = np.sort(near)[size // 2], inside / size
     rim = 2 + int(np.sqrt(size) / 2)
     box = likeness[max(top - rim, 0) : bottom + rim + 1, max(left - rim, 0) : right + rim + 1]
     blob[AROUND] = (np.maximum(box, 0).sum() - inside) / max(box.size - size, 1)

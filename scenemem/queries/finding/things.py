@@ -7,7 +7,17 @@ from jaxtyping import Float, Int
 
 from scenemem.kept.sampling import fast
 from scenemem.kept.store import KeptViews
-from scenemem.queries.finding.blobs import AREA, CONFIDENCE, CUT, MATCH, NEARNESS, PIXELS, U, V
+from scenemem.queries.finding.blobs import (
+    AREA,
+    CONFIDENCE,
+    CUT,
+    MATCH,
+    NEARNESS,
+    PIXELS,
+    Blobs,
+    U,
+    V,
+)
 from scenemem.queries.finding.examples import Example
 
 Places = Float[np.ndarray, "thing 3"]
@@ -34,14 +44,17 @@ def find_things(
     lengths = np.linalg.norm(rays, axis=1)
     directions = np.einsum("bij,bj->bi", kept.poses[of_blob, :3, :3], rays / lengths[:, None])
     angles = np.sqrt(blobs[:, AREA] / (np.pi * lens[:, 0] * lens[:, 1] * lengths**3))
-    # A view shows a thing's front, which lies about half its radius before its centre.
-    distances = lengths / np.maximum(blobs[:, NEARNESS], 1 / (_FURTHEST * scale)) * (1 + angles / 2)
     weights = np.minimum(blobs[:, AREA], _WELL_SEEN) * np.where(blobs[:, CUT] > 0, 0.05, 1)
     weights *= blobs[:, MATCH] ** 2
+    depths = 1 / np.maximum(blobs[:, NEARNESS], 1 / (_FURTHEST * scale))
+    # A view shows a thing's front, which lies about a radius before its centre.
+    distances, doubts = _ranged(blobs, lengths * depths * (1 + angles), angles, depths / scale)
     origins = kept.poses[of_blob, :3, 3]
     # Ties go by time, so that no result depends on where views are stored.
     order = np.lexsort((kept.times[of_blob], -weights))
-    owners, centres, radii = _join(order, origins, directions, distances, angles, blobs)
+    owners, centres, radii = _join(
+        order, origins, directions, distances, doubts, angles, blobs[:, CUT] > 0
+    )
 
     matches = np.bincount(owners, weights * blobs[:, MATCH]) / np.bincount(owners, weights)
     largest = np.zeros(len(centres))
@@ -63,9 +76,30 @@ def find_things(
     return centres, matches * largest / (largest + _GLIMPSE) * presence
 
 
+def _ranged(
+    blobs: Blobs, distances: np.ndarray, angles: np.ndarray, depths: np.ndarray
+) -> tuple[Float[np.ndarray, " blob"], Float[np.ndarray, " blob"]]:
+    """Distances, and their deviations as shares of them. `depths` are in scales.
+
+    Depth is poor for what is small and far. But things that look alike are mostly of a size, so
+    the best sightings tell how far off the others are.
+    """
+    unsure, small = (1 - blobs[:, CONFIDENCE]) ** 3, 1 / blobs[:, PIXELS]
+    by_depth = 0.01 + 0.3 * unsure + 3 * small + (0.15 * depths) ** 2
+    whole = (blobs[:, CUT] == 0) * blobs[:, MATCH] ** 6
+    if not whole.any():
+        return distances, np.sqrt(by_depth)
+    sizes = np.log(distances * angles)
+    usual = np.average(sizes, weights=whole / by_depth**4)
+    by_size = (0.02 + 0.5 * small) / (whole + 1e-6)
+    trust = by_depth / (by_depth + by_size)
+    doubts = np.sqrt(np.maximum(by_depth * (1 - trust), by_depth.min()))
+    return distances * np.exp(trust * (usual - sizes)), doubts
+
+
 @fast
 def _join(
-    order: Any, origins: Any, directions: Any, distances: Any, angles: Any, blobs: Any
+    order: Any, origins: Any, directions: Any, distances: Any, spreads: Any, angles: Any, cuts: Any
 ) -> tuple[Any, Any, Any]:
     """Each blob, the best first, joins the thing that its ray meets at a fitting distance, or else
     starts one. A centre is the least-squares meeting of rays, helped by their depths."""
@@ -73,11 +107,10 @@ def _join(
     centres, radii = np.empty((len(order), 3)), np.empty(len(order))
     firsts, pulls = np.empty((len(order), 3)), np.zeros((len(order), 3))
     informations, doubts = np.zeros((len(order), 3, 3)), np.empty((len(order), 3, 3))
+    members = np.zeros(len(order))
     for blob in order:
         origin, ray, distance = origins[blob], directions[blob], distances[blob]
-        cut = blobs[blob, CUT] > 0
-        # As a share of the distance. Depth is worst where a blob is small or unsure.
-        doubt = 0.1 + 0.4 * (1 - blobs[blob, CONFIDENCE]) ** 3 + 0.5 / np.sqrt(blobs[blob, PIXELS])
+        cut, doubt = cuts[blob], spreads[blob]
         best, least = count, 1.0
         for thing in range(count):
             x, y, z = _offset(centres[thing], origin)
@@ -98,7 +131,8 @@ def _join(
         if best == count:
             firsts[best], radii[best], count = point, distance * angles[blob], count + 1
         sideways = 1 / (distance * (0.015 + angles[blob] * (1.0 if cut else 0.2))) ** 2
-        forward = 1 / (distance * max(doubt, 0.5 * cut)) ** 2
+        members[best] += 1  # The errors of depth are alike from view to view.
+        forward = 1 / (distance * max(doubt, 0.5 * cut) * members[best]) ** 2
         for i in range(3):
             for j in range(3):
                 weight = sideways * (i == j) + (forward - sideways) * ray[i] * ray[j]
@@ -168,24 +202,24 @@ def _clear_look(
 ) -> float:
     """How surely a view would show a thing that lies x, y and z from it, from 0 to 1."""
     ahead = x * pose[0, 2] + y * pose[1, 2] + z * pose[2, 2]
-    if ahead < 0.5 * radius:
+    if ahead < 0.3 * radius:
         return 0.0
     u = (x * pose[0, 0] + y * pose[1, 0] + z * pose[2, 0]) / ahead * lens[0] + lens[2]
     v = (x * pose[0, 1] + y * pose[1, 1] + z * pose[2, 1]) / ahead * lens[1] + lens[3]
-    if not (0.02 < u < 0.98 and 0.02 < v < 0.98):
-        return 0.0
     wide, high = radius / ahead * lens[0], radius / ahead * lens[1]
+    if abs(u - 0.5) > 0.5 + wide or abs(v - 0.5) > 0.5 + high:
+        return 0.0
     rows, columns = coarse.shape[1:]
-    nearest = 0.0
-    for row in range(max(int((v - high / 2) * rows), 0), min(int(v * rows) + 1, rows)):
-        for column in range(
-            max(int((u - wide / 2) * columns), 0), int((u + wide / 2) * columns) + 1
-        ):
-            nearest = max(nearest, coarse[0, row, min(column, columns - 1)])
-    unhidden = (1 / (nearest + 1e-30) - ahead) / radius + 2
-    sure = coarse[1, int(v * rows), int(u * columns)] / 0.2
-    large = np.pi * wide * high / min(largest, _WELL_SEEN)
-    return 0.9 * min(max(unhidden, 0.0), 1.0) * min(sure, 1.0) * min(large, 1.0) ** 2
+    inside, nearest, sure = 0, 1e-30, 0.0
+    for across in (-0.6, 0.0, 0.6):
+        for down in (-0.6, -0.2, 0.2):
+            s, t = u + across * wide, v + down * high
+            if 0 < s < 1 and 0 < t < 1:
+                nearness, confidence = coarse[:, int(t * rows), int(s * columns)]
+                inside, nearest, sure = inside + 1, max(nearest, nearness), sure + confidence
+    unhidden = (1.15 / nearest - ahead) / radius + 1.5
+    large = np.pi * wide * high * inside / 9 / min(largest, _WELL_SEEN)
+    return 0.9 * min(max(unhidden, 0.0), 1.0) * min(sure / 0.6, 1.0) * min(2 * large, 1.0) ** 2
 
 
 @fast
