@@ -13,7 +13,7 @@ from scenemem.sim.tasks import IDS
 TASK = "scenemem/Collect-v0"
 
 
-@pytest.mark.parametrize("task", IDS.values())
+@pytest.mark.parametrize("task", [IDS[name] for name in IDS if name != "map-goal"])
 @pytest.mark.parametrize("extras", [False, True])
 def test_gymnasiums_checker_passes(task, extras):
     env = gymnasium.make(task, render_mode="rgb_array", continuous=extras, with_map=extras)

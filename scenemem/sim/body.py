@@ -37,12 +37,12 @@ def move(layouts: Any, poses: Any, controls: Any) -> None:
         half = forward * STEP / 2
         for _ in range(2 if forward else 0):
             x, y = x + half * math.cos(yaw), y + half * math.sin(yaw)
-            x, y = _push_out(layouts[world], x, y)
+            x, y = push_out(layouts[world], x, y)
         poses[world] = x, y, yaw
 
 
 @kernel(inline="always")
-def _push_out(layout: Any, x: float, y: float) -> tuple[float, float]:
+def push_out(layout: Any, x: float, y: float) -> tuple[float, float]:
     i, j = int(x), int(y)
     beside, above = (i + 1 if x - i > 0.5 else i - 1), (j + 1 if y - j > 0.5 else j - 1)
     # Faces come before the corner, or a seam between two tiles would catch the body.

@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space
 
 from scenemem.sim.collect import CollectWorlds
 from scenemem.sim.goals import ObjectGoalWorlds, PointGoalWorlds
+from scenemem.sim.map_goal import MapGoalWorlds
 from scenemem.sim.worlds import Observation, Worlds
 
 type Info = dict[str, Any]
@@ -19,6 +20,7 @@ _WORLDS: dict[str, Any] = {
     "collect": CollectWorlds,
     "point-goal": PointGoalWorlds,
     "object-goal": ObjectGoalWorlds,
+    "map-goal": MapGoalWorlds,
 }
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": 20}
 
@@ -56,7 +58,7 @@ class MazeEnv(gymnasium.Env[Observation, Any]):
         return observation, float(rewards[0]), bool(finished[0]), False, info
 
     def render(self) -> Any:
-        return self.worlds.observe()["image"][0] if self.render_mode else None
+        return self.worlds.images()[0] if self.render_mode else None
 
 
 class MazeVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
@@ -130,7 +132,7 @@ class MazeVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
         return self.worlds.observe(), rewards, terminated, truncated, info
 
     def render(self) -> Any:
-        return tuple(self.worlds.observe()["image"]) if self.render_mode else None
+        return tuple(self.worlds.images()) if self.render_mode else None
 
     def _info(self, mask: np.ndarray) -> Info:
         scores = self.worlds.scores()

@@ -7,8 +7,9 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from scenemem import geometry
-from scenemem.sim import body
+from scenemem.sim import body, momentum
 from scenemem.sim.body import Action
+from scenemem.sim.map_goal import MapGoalWorlds
 from scenemem.sim.paths import ShortestPaths
 from scenemem.sim.worlds import Worlds
 
@@ -43,9 +44,12 @@ class Oracle:
     def act(self, state: Paths, rng: np.random.Generator) -> Int[np.ndarray, " world"]:
         return np.array([self._act(*each) for each in enumerate(state)], np.int64)
 
-    def _act(self, world: int, paths: ShortestPaths | None) -> Action:
+    def _act(self, world: int, paths: ShortestPaths | None) -> int:
         pose, (targets, _) = self._worlds.poses[world], self._worlds.targets(world)
         if paths is None or not len(targets):
             return Action.FORWARD
         lengths, heads_for = paths.find(pose[:2], targets)
-        return steer(pose, heads_for[lengths.argmin()])
+        point = heads_for[lengths.argmin()]
+        if isinstance(self._worlds, MapGoalWorlds):
+            return momentum.steer(pose, self._worlds.velocities[world], point)
+        return steer(pose, point)

@@ -4,14 +4,15 @@ from typing import Literal
 
 import gymnasium
 
-Task = Literal["collect", "point-goal", "object-goal"]
+Task = Literal["collect", "point-goal", "object-goal", "map-goal"]
 
 IDS: dict[Task, str] = {
     "collect": "scenemem/Collect-v0",
     "point-goal": "scenemem/PointGoal-v0",
     "object-goal": "scenemem/ObjectGoal-v0",
+    "map-goal": "scenemem/MapGoal-v0",
 }
-_TIME_LIMITS = {"collect": 1000, "point-goal": 500, "object-goal": 1000}
+_TIME_LIMITS = {"collect": 1000, "point-goal": 500, "object-goal": 1000, "map-goal": 100}
 
 
 def register() -> None:

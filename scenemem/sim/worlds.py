@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, UInt8
 
 from scenemem.sim import body, layouts, renderer
 from scenemem.sim.scenes import Scenes, concatenate
@@ -14,8 +14,6 @@ from scenemem.sim.scenes import Scenes, concatenate
 type Observation = dict[str, np.ndarray]
 type Outcome = tuple[Float[np.ndarray, " world"], Bool[np.ndarray, " world"]]
 """Rewards, and whether each task is finished."""
-
-_ACTIONS = set(body.Action)
 
 
 class Worlds(ABC):
@@ -58,11 +56,13 @@ class Worlds(ABC):
         return self._judge(before)
 
     def observe(self) -> Observation:
-        images = renderer.render(self.scenes, self.poses, np.arange(len(self.poses)))
-        observation = {"image": images, "pose": self.poses.astype(np.float32)}
+        observation = {"image": self.images(), "pose": self.poses.astype(np.float32)}
         if self._with_map:
             observation["map"] = (self.scenes.layouts != layouts.FREE).astype(np.uint8)
         return observation
+
+    def images(self) -> UInt8[np.ndarray, "world 64 64 3"]:
+        return renderer.render(self.scenes, self.poses, np.arange(len(self.poses)))
 
     def scores(self) -> dict[str, Float[np.ndarray, " world"]]:
         """Measures of each episode so far, which go to `info`."""
@@ -89,6 +89,13 @@ class Worlds(ABC):
             if actions.shape != (count, 2) or kind not in "fiu" or not np.isfinite(actions).all():
                 raise ValueError(f"expected a speed and a turn for each world, got {actions}")
             return actions.clip(-1, 1) * np.array([0.5, 1]) + (0.5, 0)
-        if actions.shape != (count,) or kind not in "iu" or set(actions.tolist()) - _ACTIONS:
-            raise ValueError(f"expected one action from 0 to 4 for each world, got {actions}")
-        return body.CONTROLS[actions]
+        return self._choose(body.CONTROLS, actions)
+
+    def _choose(
+        self, controls: Float[np.ndarray, "action control"], actions: np.ndarray
+    ) -> Float[np.ndarray, "world control"]:
+        last = len(controls) - 1
+        is_whole = actions.shape == (len(self.poses),) and actions.dtype.kind in "iu"
+        if not is_whole or actions.min() < 0 or actions.max() > last:
+            raise ValueError(f"expected one action from 0 to {last} for each world, got {actions}")
+        return controls[actions]

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from gymnasium.vector import VectorEnv, VectorObservationWrapper
 from gymnasium.vector.utils import batch_space
 
-from scenemem.sim import body
+from scenemem.sim import body, map_goal, momentum
 from scenemem.sim.body import Action
 from scenemem.sim.goals import COLOURS
 from scenemem.sim.shapes import Shape
@@ -17,6 +17,12 @@ from scenemem.sim.worlds import Observation
 
 _PRIMARIES = (np.array(list(COLOURS.values())) > 128).astype(np.int8)
 _MIRRORED = Action.FORWARD, Action.RIGHT, Action.LEFT, Action.FORWARD_RIGHT, Action.FORWARD_LEFT
+_MAP_GOAL = {
+    "stride": momentum.STEP,
+    "turn": momentum.TURN,
+    "reach": map_goal.REACH,
+    "mirror": {"actions": momentum.MIRRORED},
+}
 
 
 def make_envs(task: str, worlds: int, **options: Any) -> VectorEnv:
@@ -37,14 +43,15 @@ class AgentView(VectorObservationWrapper):
     """`goal` becomes features in the agent's own frame, and a named object adds its `colour`.
 
     The metadata gains the body's `stride` and `turn`, the task's `scores`, and its `mirror`.
+    A goal that is marked on a map stays in the map's frame, and adds its `reach`.
     """
 
     def __init__(self, env: VectorEnv) -> None:
         super().__init__(env)
         parts: dict[str, Any] = dict(env.single_observation_space)  # type: ignore[call-overload]
         self._names_object = isinstance(parts.get("goal"), spaces.MultiDiscrete)
-        signs = []
-        if "goal" in parts:
+        self._on_map, signs = "start" in parts, []
+        if "goal" in parts and not self._on_map:
             # Only the last feature tells left from right.
             signs = [1] * (len(Shape) + len(COLOURS) if self._names_object else 3) + [-1]
             parts["goal"] = spaces.Box(-np.inf, np.inf, (len(signs),))
@@ -56,10 +63,12 @@ class AgentView(VectorObservationWrapper):
         self.metadata = env.metadata | {"stride": body.STEP, "turn": body.TURN, "scores": scores}
         if "map" not in parts:
             self.metadata["mirror"] = {"actions": _MIRRORED, "goal": signs}
+        if self._on_map:
+            self.metadata |= _MAP_GOAL
 
     def observations(self, observations: Observation) -> Observation:
         goal, pose = observations.get("goal"), observations["pose"]
-        if goal is None:
+        if goal is None or self._on_map:
             return observations
         if self._names_object:
             shape, colour = np.eye(len(Shape))[goal[:, 0]], np.eye(len(COLOURS))[goal[:, 1]]
