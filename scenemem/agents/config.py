@@ -33,7 +33,7 @@ def parse_options(options: Iterable[str]) -> dict[str, Any]:
 @dataclass(frozen=True, kw_only=True)
 class AgentConfig(RunConfig):
     task: str = "collect"
-    """collect, point-goal or object-goal."""
+    """collect, point-goal, object-goal or map-goal."""
     env: str | None = None
     """In place of a task, any Gymnasium environment with an image and a pose: ID, or module:ID."""
     image: str = "image"

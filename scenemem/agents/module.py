@@ -22,7 +22,8 @@ class LearnedPolicy(Policy[Any], Protocol):
     """A file holds the settings of its senses, its `sizes` and its network's weights."""
 
     @property
-    def senses(self) -> Senses: ...
+    def senses(self) -> Senses | None:
+        """None if it takes no images."""
 
     @property
     def network(self) -> nn.Module: ...

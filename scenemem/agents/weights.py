@@ -28,12 +28,20 @@ class Agent(NamedTuple):
     keys: Sequence[str] = ()
     """In an environment that is not one of our tasks, those of the image and the pose."""
 
+    @property
+    def senses(self) -> Senses:
+        if self.policy.senses is None:
+            raise ValueError(f"this agent takes no images, so it plays only {self.task}")
+        return self.policy.senses
+
 
 def save(agent: Agent, folder: Path, **notes: Any) -> None:
     """An agent that reads no memory needs no scene model once it is trained."""
-    policy, senses = agent.policy, dict(vars(agent.policy.senses))
-    model = senses.pop("model")
-    if model := model if policy.senses.reads else None:
+    policy, senses, model = agent.policy, None, None
+    if policy.senses is not None:
+        senses = {name: value for name, value in vars(policy.senses).items() if name != "model"}
+        model = policy.senses.model if policy.senses.reads else None
+    if model is not None:
         model_weights.save(model, folder / MODEL)
     tensor_files.write(
         folder / tensor_files.WEIGHTS,
@@ -63,7 +71,8 @@ def load(
         raise ValueError(f"{path}: this agent reads no memory, so it takes no --model")
     policy_class = module_class(header.get("family", "")).policy_class
     try:
-        policy = policy_class(Senses(scene_model, **header["senses"]), **header["sizes"])
+        senses = header["senses"] and Senses(scene_model, **header["senses"])
+        policy = policy_class(senses, **header["sizes"])
         policy.network.load_state_dict(tensors)
     except (KeyError, RuntimeError, TypeError, ValueError) as error:
         raise ValueError(f"{path}: its weights and its settings do not fit together") from error

@@ -79,7 +79,7 @@ def play_episodes(
     with closing(environments.open_envs(env, min(episodes, _WORLDS), *keys, **options)) as envs:
         policy: Policy[Any] = RandomPolicy(envs.single_action_space)
         if isinstance(player, Agent):
-            player.policy.senses.check(envs)
+            player.senses.check(envs)
             policy = player.policy
         for done in range(0, episodes, envs.num_envs):
             play = Play(envs, policy, seed + done, epsilon)

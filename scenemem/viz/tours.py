@@ -53,7 +53,7 @@ class Tour(Protocol):
 
 class MazeTour:
     def __init__(self, agent: Agent) -> None:
-        self._agent, self.fade = agent, agent.policy.senses.fade
+        self._agent, self.fade = agent, agent.senses.fade
 
     def start(self, number: int) -> Moment:
         self._play = mazes.start(self._agent, 1, number)
@@ -136,7 +136,7 @@ def open_weights(weights: files.PathLike) -> tuple[MemoryModel, Agent | None]:
     if format_of(weights) != "agent":
         return model_weights.load(weights), None
     agent = agent_weights.load(weights)
-    return agent.policy.senses.model or model_weights.load("smn-maze"), agent
+    return agent.senses.model or model_weights.load("smn-maze"), agent
 
 
 def open_tour(
