@@ -78,5 +78,40 @@ class Circuit(gymnasium.Env):
         return {"image": image, "pose": pose}, float(action[0]), False, False, {}
 
 
+class Cue(gymnasium.Env):
+    """The first frame names a door, which is chosen two steps later. In between only action 0 leads
+    on, so that the last action tells nothing: with no memory the best return is 0.5."""
+
+    observation_space = spaces.Dict(image=IMAGE, pose=POSE)
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.door, self.steps = self.np_random.integers(2), 0
+        return self.showing(frame(self.door)), {}
+
+    def step(self, action):
+        self.steps += 1
+        ended = self.steps == 3 or (self.steps == 2 and action != 0)
+        prize = float(self.steps == 3 and action == self.door)
+        return self.showing(frame() * (self.steps - 1)), prize, bool(ended), False, {}
+
+    def showing(self, image):
+        return {"image": image, "pose": np.float32([self.steps, 0, 0])}
+
+
+class Aim(Cue):
+    """One step. Red asks for the action (11, -150) and blue for (13, 50); a miss costs its square,
+    in halves of each range, times a thousand."""
+
+    action_space = spaces.Box(np.float32([10, -200]), np.float32([14, 200]))
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        miss = (action - [(11, -150), (13, 50)][self.door]) / (2, 200)
+        return self.showing(frame()), -1000 * float(miss @ miss), True, False, {}
+
+
+gymnasium.register("toys/Cue-v0", Cue)
 gymnasium.register("toys/Dials-v0", Dials)
 gymnasium.register("toys/Circuit-v0", Circuit, max_episode_steps=6)

@@ -64,7 +64,7 @@ class AgentConfig(RunConfig):
         require_within(self, 0, 1, "fade")
         require_within(self, 0, 1000, "curiosity", "curiosity_cap")
         parse_options(self.options)
-        if self.env and self.task != AgentConfig.task:
+        if self.env and self.task != type(self).task:
             raise ValueError("give --task or --env, not both")
 
     @property

@@ -4,6 +4,7 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from scenemem.agents.actor_critic import config as actor_critic
 from scenemem.agents.config import AgentConfig
 from scenemem.agents.dqn import config as dqn
 
@@ -16,6 +17,12 @@ class Family(NamedTuple):
 
 FAMILIES = {
     "dqn": Family(dqn.PRESETS, "scenemem.agents.dqn.module:DqnModule"),
+    "actor-critic": Family(
+        actor_critic.PRESETS, "scenemem.agents.actor_critic.module:ActorCriticModule"
+    ),
+    "foresim": Family(
+        actor_critic.FORESIM_PRESETS, "scenemem.agents.actor_critic.foresim:ForesimModule"
+    ),
 }
 
 
