@@ -11,7 +11,8 @@ from scenemem.data.store import SceneFile, write_dataset
 from scenemem.data.streams import Split, stream
 from scenemem.frames import Frames
 from scenemem.pretrain.lesson import Sampling
-from scenemem.pretrain.lessons.rendering import Batches
+from scenemem.pretrain.lessons.batches import Batches
+from scenemem.pretrain.moves import Moves
 
 
 @pytest.fixture
@@ -90,10 +91,16 @@ def test_cut_damaged_and_newer_files_are_refused_by_name(stored, scene):
 def test_no_query_is_in_its_own_memory(data, stored):
     source = open_source(stored if data == "file" else data)
     batches = Batches(
-        source, Sampling(2, (4, 16), 8), np.eye(4), mirror_about=0, moves=True, piles_up=True
+        source,
+        Sampling(2, (4, 16), 8),
+        np.eye(4),
+        0,
+        Moves(True, 100),
+        piles_up=True,
+        finds_near=True,
     )
     for step in range(12):
-        context, target, _ = batches(np.random.default_rng(step))
+        context, target, *_ = batches(np.random.default_rng(step)).eased(step / 10, until=1)
         assert set(context.scenes) == set(target.scenes) == {0, 1, 2, 3}
         for memory in range(4):
             written = {pose.tobytes() for pose in context.poses[context.scenes == memory]}

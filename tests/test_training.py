@@ -17,7 +17,8 @@ from scenemem.data.store import write_dataset
 from scenemem.files import tensor_files
 from scenemem.frames import Frames
 from scenemem.pretrain.config import PRESETS, TrainConfig
-from scenemem.pretrain.evaluate import moved, score
+from scenemem.pretrain.evaluate import score
+from scenemem.pretrain.moves import Moves
 from scenemem.pretrain.train import train
 from scenemem.runs import folder
 from scenemem.runs.curves import read_curves
@@ -36,7 +37,10 @@ def test_a_short_run_beats_the_mean_image_and_finds_the_field_of_view(tmp_path):
     model, trials = scenemem.load(tmp_path), list(islice(open_source("maze-local").test(), 20))
     errors = np.stack([trial.target.images for trial in trials]) - model.mean_image.double().numpy()
     mean_image = np.sqrt(np.square(errors).mean((2, 3, 4))).mean()
-    assert score(model, moved(trials))["rmse"] < 0.8 * mean_image
+    rng, moves = np.random.default_rng(0), Moves(turned=True, shift=1000)
+    assert (
+        score(model, [trial.moved(moves.draw(rng)) for trial in trials])["rmse"] < 0.8 * mean_image
+    )
     assert abs(model.controller.camera.field_of_view - 80) < 10
     assert read_curves(tmp_path)["camera/field_of_view"][1, 0] < 62
 

@@ -112,7 +112,8 @@ class SimulatedSource(ABC):
 
     def test(self, context: int | None = None) -> Iterator[Trial]:
         views = None if context is None else context + QUERIES
-        return map(self._trial, streams.stream(self.name, Split.TEST, TEST_SCENES, views=views))
+        scenes = streams.stream(self.name, Split.TEST, TEST_SCENES, views=views, measured=True)
+        return map(self._trial, scenes)
 
     def identity(self) -> str:
         return self.name

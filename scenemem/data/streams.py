@@ -1,6 +1,7 @@
 """Endless simulated scenes. The split is part of every seed, so splits cannot meet."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
@@ -25,10 +26,22 @@ def generator(split: Split, seed: int, *position: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(split, *position)))
 
 
-def simulate(name: str, split: Split, rng: np.random.Generator, views: int) -> Frames:
+def simulate(
+    name: str, split: Split, rng: np.random.Generator, views: int, measured: bool = False
+) -> Frames:
+    """With `measured`, mazes come with their depth and intrinsics, as rooms always do."""
     if name == ROOMS:
         return rooms.walk(rng, views, ROOM_SIZE)
-    return simulate_scene(name, split, rng, views)[1]
+    scene, frames = simulate_scene(name, split, rng, views)
+    if not measured:
+        return frames
+    half = frames.size[0] / 2
+    focal = half / np.tan(np.radians(renderer.FIELD_OF_VIEW) / 2)
+    return replace(
+        frames,
+        intrinsics=np.tile([focal, focal, half, half], (views, 1)),
+        depth=renderer.true_depth(scene, geometry.matrix_to_ground(frames.poses)),
+    )
 
 
 def simulate_scene(
@@ -49,10 +62,15 @@ def simulate_scene(
 
 
 def stream(
-    name: str, split: Split, count: int, seed: int = 0, views: int | None = None
+    name: str,
+    split: Split,
+    count: int,
+    seed: int = 0,
+    views: int | None = None,
+    measured: bool = False,
 ) -> Iterator[Frames]:
     """The first `count` scenes, by default with the set's context views and its queries."""
     context = _ROOM_CONTEXT if name == ROOMS else SETS[name].context
     for index in range(count):
         rng = generator(split, seed, index)
-        yield simulate(name, split, rng, views or context + QUERIES)
+        yield simulate(name, split, rng, views or context + QUERIES, measured)

@@ -30,10 +30,12 @@ class Perceptron(nn.Module):
 class Routing(nn.Module):
     """A cell and a pixel are related by the inner product of their embeddings."""
 
+    key_inputs = 3
+
     def __init__(self, map_size: tuple[int, int], sizes: RoutingConfig) -> None:
         super().__init__()
         self.map_size, self.sharpness = map_size, sizes.sharpness
-        self.key_network = Perceptron(3, *sizes.key_widths, sizes.embedding + 1)
+        self.key_network = Perceptron(self.key_inputs, *sizes.key_widths, sizes.embedding + 1)
         self.position_network = Perceptron(2, sizes.position_width, sizes.embedding)
         self.pixels: Tensor
         self.register_buffer("pixels", 2 * pixel_centres(*map_size).flatten(1).T, persistent=False)
@@ -60,10 +62,17 @@ class Routing(nn.Module):
         cells, mask, pixels = self._embed(places[None])
         return mask[0, :, 0], self.pixels[(cells[0] @ pixels[0].T).argmax(1), 0] / 2
 
-    def _embed(self, places: Float[Tensor, "view cell 3"]) -> tuple[Tensor, Tensor, Tensor]:
+    def cell_embeddings(self, places: Float[Tensor, "view cell _"]) -> tuple[Tensor, Tensor]:
+        """And the logits of their masks."""
         keys = self.key_network(places)
-        pixels = self.position_network(self.pixels).expand(len(places), -1, -1)
-        return keys[..., :-1], torch.sigmoid(keys[..., -1:]), pixels
+        return keys[..., :-1], keys[..., -1:]
+
+    def pixel_embeddings(self) -> Float[Tensor, "pixel embedding"]:
+        return self.position_network(self.pixels)
+
+    def _embed(self, places: Float[Tensor, "view cell 3"]) -> tuple[Tensor, Tensor, Tensor]:
+        cells, mask = self.cell_embeddings(places)
+        return cells, torch.sigmoid(mask), self.pixel_embeddings().expand(len(places), -1, -1)
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         queries, keys, values = (part[:, None].contiguous() for part in (queries, keys, values))

@@ -83,10 +83,29 @@ class ConvDrawConfig:
     kernel: Literal[3, 5] = 3
     pixel_std: tuple[float, float] = (2.0, 0.7)
     """Of the pixel likelihood, on 0..1: at the start of training and at its end."""
+    annealing: float = 1.0
+    """The share of training over which it moves from one to the other."""
 
     def __post_init__(self) -> None:
         require_within(self, 1, 1024, "steps", "hidden", "latent")
         require_within(self, 1e-3, 100, "pixel_std")
+        require_within(self, 1e-3, 1, "annealing")
+
+
+@dataclass(frozen=True)
+class TeachingConfig:
+    """What a model that learns from images and poses is shown, and is scored on."""
+
+    turned: bool = False
+    """Turn each scene about the data's centre. The SMN models' are always turned, and shifted."""
+    near_queries: float = 0.0
+    """The share of training over which queries go from those nearest the context to any."""
+    sketch_weight: float = 0.5
+    """Of the loss that holds the first three channels of the decoder's input to the target."""
+
+    def __post_init__(self) -> None:
+        require_within(self, 0, 1, "near_queries")
+        require_within(self, 0, 100, "sketch_weight")
 
 
 @dataclass(frozen=True)
@@ -114,8 +133,11 @@ class ModelConfig:
     routing: RoutingConfig = RoutingConfig()
     tower: UNetConfig = UNetConfig((32, 48, 64), (0, 1, 1))
     """GQN: the part of the encoder that also sees the pose."""
+    tower_kind: Literal["convolutions", "columns"] = "convolutions"
+    """GQN: the paper's tower, sized by `tower`; or attention among a view's columns."""
     nearest: int = 5
     """gqn-nearest: how many stored views a query uses."""
+    teaching: TeachingConfig = TeachingConfig()
 
     def __post_init__(self) -> None:
         require_positive(self, "nearest")
@@ -145,6 +167,8 @@ _PAPER = ModelConfig(
     routing=RoutingConfig(2000, (256, 256), 128, 32, sharpness=1.0, pose_width=512),
 )
 
+_AIMED, _NEAR_FIRST = RoutingConfig(aim=20.0), TeachingConfig(near_queries=0.7)
+
 PRESETS = {
     "smn": ModelConfig(recall=RecallConfig()),
     "smn-any": ModelConfig(
@@ -159,10 +183,20 @@ PRESETS = {
             blend=UNetConfig((32, 48, 64, 96), (1, 1, 2, 2)),
         ),
     ),
-    "smn-attention": ModelConfig("smn-attention", lattice=Lattice(reach=4.0)),
-    "strgqn": ModelConfig("strgqn"),
-    "gqn": ModelConfig("gqn", channels=32),
-    "gqn-nearest": ModelConfig("gqn-nearest", channels=32, tower=UNetConfig((32, 48), (0, 1))),
+    "smn-attention": ModelConfig(
+        "smn-attention", lattice=Lattice(reach=4.0), routing=_AIMED, teaching=_NEAR_FIRST
+    ),
+    "strgqn": ModelConfig(
+        "strgqn", routing=replace(_AIMED, pose_input="matrix"), teaching=_NEAR_FIRST
+    ),
+    "gqn": ModelConfig("gqn", channels=32, teaching=_NEAR_FIRST),
+    "gqn-nearest": ModelConfig(
+        "gqn-nearest",
+        channels=32,
+        tower=UNetConfig((32, 48), (0, 1)),
+        tower_kind="columns",
+        teaching=_NEAR_FIRST,
+    ),
     "smn-paper": replace(
         _PAPER,
         kind="smn-attention",

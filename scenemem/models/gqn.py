@@ -16,6 +16,7 @@ from scenemem.memory.routing import Perceptron
 from scenemem.memory.state import State
 from scenemem.memory.tiles import EMPTY, Tiles
 from scenemem.models.base import SceneModel, Worlds, only_tile, whole_memory
+from scenemem.models.column_tower import ColumnTower
 from scenemem.models.config import ModelConfig
 from scenemem.models.decoder import Condition
 from scenemem.models.encoder import Encoder
@@ -45,6 +46,9 @@ class Tower(nn.Module):
         return (features + joined).permute(0, 2, 3, 1)
 
 
+_TOWERS = {"convolutions": Tower, "columns": ColumnTower}
+
+
 def _to_condition(sums: Maps) -> Float[Tensor, "view channel row column"]:
     """Sums grow with the number of views; the decoder should not have to allow for that."""
     return F.rms_norm(sums.float(), sums.shape[1:], eps=1e-4).permute(0, 3, 1, 2)
@@ -55,7 +59,7 @@ class Gqn(SceneModel):
         rows, columns = config.map_size
         super().__init__(config, rows * columns, config.channels, _POSE_WIDTH)
         self.encoder = Encoder(config, config.channels)
-        self.tower = Tower(config)
+        self.tower = _TOWERS[config.tower_kind](config)
         self.query = Perceptron(7, _POSE_WIDTH, _POSE_WIDTH, _POSE_WIDTH + config.channels)
 
     def write(self, tiles: Tiles, images: Images, poses: Poses, worlds: Worlds) -> None:
@@ -95,7 +99,7 @@ class NearestGqn(SceneModel):
         rows, columns = config.map_size
         super().__init__(config, rows * columns + 2, config.channels)
         self.encoder = Encoder(config, config.channels)
-        self.tower = Tower(config)
+        self.tower = _TOWERS[config.tower_kind](config)
 
     def new_state(self, scenes: int = 1, fade: float = 0.0, views: int | None = None) -> State:
         if fade:

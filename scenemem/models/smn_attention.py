@@ -6,11 +6,11 @@ from jaxtyping import Float
 from torch import Tensor
 
 from scenemem.geometry import Poses
+from scenemem.memory.aimed_routing import routing_for
 from scenemem.memory.arrays import host
 from scenemem.memory.lattice import Lattice
 from scenemem.memory.probes import probe_points
 from scenemem.memory.protocols import Code
-from scenemem.memory.routing import Routing
 from scenemem.memory.scattered_keys import Nearby, ScatteredKeys
 from scenemem.memory.state import State
 from scenemem.memory.tiles import Tiles
@@ -27,7 +27,7 @@ class AttentionSmn(SceneModel):
         super().__init__(config, sizes.keys_per_tile, config.channels)
         self.scattered = ScatteredKeys(config.lattice, sizes.keys_per_tile, sizes.cells)
         self.encoder = Encoder(config, config.channels)
-        self.routing = Routing(config.map_size, sizes)
+        self.routing = routing_for(config.map_size, sizes)
 
     def write(self, tiles: Tiles, images: Images, poses: Poses, worlds: Worlds) -> None:
         nearby, places = self.in_view(poses)
@@ -66,7 +66,7 @@ class AttentionSmn(SceneModel):
 
     def meaning(self) -> tuple[list[Tensor], list[float]]:
         (tensors, settings), sizes = super().meaning(), self.config.routing
-        settings += [sizes.sharpness, sizes.cells, sizes.ahead, sizes.height_scale]
+        settings += [*sizes.meaning(), sizes.cells, sizes.ahead, sizes.height_scale]
         return tensors, [*settings, sizes.height_axis == "camera"]
 
     def in_view(self, poses: Poses | Tensor) -> tuple[Nearby, Float[Tensor, "view cell 3"]]:

@@ -1,6 +1,7 @@
 """Settings of a stage 1 run. A recipe, and a run's config.json, hold the same names."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from scenemem.config import require_positive, require_within
 from scenemem.models.config import PRESETS as MODELS
@@ -8,6 +9,7 @@ from scenemem.models.config import ModelConfig
 from scenemem.runs.config import RunConfig
 
 DEFAULT_MINUTES = 10.0
+OptimiserName = Literal["muon", "adam", "adam-annealed"]
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class TrainConfig(RunConfig):
     queries: int = 8
     """Views rendered from each memory."""
     learning_rate: float = 3e-3
+    optimiser: OptimiserName = "muon"
+    """muon suits runs of minutes. adam keeps its rate, as in the SMN paper; adam-annealed lowers it
+    to a tenth by 80% of the run, as in the GQN paper."""
     devices: int = 1
     """Processes on each machine: one a GPU, or sharing the CPU's cores."""
     nodes: int = 1

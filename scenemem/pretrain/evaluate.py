@@ -8,25 +8,23 @@ from typing import Any
 import numpy as np
 import torch
 from jaxtyping import Float
-from torch import Tensor
-from torchmetrics.functional.image import peak_signal_noise_ratio
-from torchmetrics.functional.image import structural_similarity_index_measure as ssim
 
 from scenemem import files, geometry
 from scenemem.bars import progress_bar
 from scenemem.data.sources import FileSource, open_source, unseen_part
-from scenemem.frames import MAX_VIEWS, Pixels, Trial, nearest_poses
+from scenemem.frames import MAX_VIEWS, Frames, Pixels, Trial
+from scenemem.frames.visibility import seen_before
 from scenemem.memory.lattice import Lattice
-from scenemem.memory.protocols import Spatial
 from scenemem.models.base import SceneModel
 from scenemem.models.model import MemoryModel
 from scenemem.models.pixels import to_signed
 from scenemem.pretrain.losses import negative_elbo
+from scenemem.pretrain.moves import Moves
+from scenemem.pretrain.scores import image_scores, nearest_views, shuffled
 from scenemem.pretrain.starting import trained_on
 from scenemem.statistics import summarise
 
-SHIFT = 1000.0
-_CHUNK = 64
+_SHIFT = 1000.0
 
 
 def evaluate(
@@ -59,17 +57,21 @@ def evaluate(
     if hold_out is not None and (context or context_curve or not isinstance(source, FileSource)):
         raise ValueError("--hold-out takes a file, and no number of context views")
 
+    cells = model.config.lattice.spacing / Lattice.spacing
+    moves = Moves.suiting(model, _SHIFT * cells) if move else Moves()
+
     def trials(views: int | None, noise: float = 0.0) -> Iterable[Trial]:
         scenes: Iterable[Trial] = source.test(views)
         if hold_out is not None and isinstance(source, FileSource):
             scenes = source.test_stretches(hold_out)
         scenes = progress_bar(scenes, desc="scoring", unit=" scenes")
         scenes = (trial.moved(model.upright) for trial in scenes)
-        if move and isinstance(model, SceneModel) and isinstance(model, Spatial):
-            scenes = moved(scenes, seed, SHIFT * model.config.lattice.spacing / Lattice.spacing)
+        rng = np.random.default_rng(seed)  # Every model gets the same turns.
+        scenes = (trial.moved(moves.draw(rng)) for trial in scenes)
         return (trial.moved(model.upright.T) for trial in _jittered(scenes, noise, seed))
 
     result = score(model, trials(context), seed, baselines=True)
+    result["turned"] = moves.turned
     if isinstance(source, FileSource):
         result["too_short"] = len(source.tested) - len(source.longer_than(hold_out or context or 1))
     if note:
@@ -101,34 +103,33 @@ def score(
     generator = torch.Generator(model.device).manual_seed(seed)
     scenes, plain = [], defaultdict(list)
     for trial in trials:
-        true = trial.target.images
-        scenes.append(image_scores(predict(model, trial, generator), true))
+        true, seen = trial.target.images, seen_before(*trial) if baselines else None
+        rendered = predict(model, trial, generator)
+        scenes.append(image_scores(rendered, true, seen))
+        if seen is not None:
+            scenes[-1]["seen_share"] = float(seen.mean())
         if model.config.decoder == "convdraw":
             scenes[-1] |= _likelihood(model, trial, generator)
         if baselines:
-            mean, nearest = plain_guesses(model, trial)
-            plain["mean_image"].append(image_scores(np.broadcast_to(mean, true.shape), true))
-            plain["nearest_view"].append(image_scores(nearest, true))
+            guesses = {
+                "mean_image": np.broadcast_to(_mean_image(model, trial.context), true.shape),
+                "nearest_view": nearest_views(trial),
+            }
+            if len(true) > 1:
+                guesses["shuffled"] = shuffled(rendered)
+            for name, images in guesses.items():
+                plain[name].append(image_scores(images, true, seen))
     result = summarise(scenes) | {"scenes": len(scenes)}
     if model.config.decoder == "convdraw":
         result["pixel_std"] = model.config.convdraw.pixel_std[1]
     return result | {name: summarise(rows) for name, rows in plain.items()}
 
 
-def moved(trials: Iterable[Trial], seed: int = 0, shift: float = SHIFT) -> Iterator[Trial]:
-    """Each scene turned by any angle and shifted by up to `shift` along each ground axis."""
-    rng = np.random.default_rng(seed)
-    return (trial.moved(geometry.random_ground_motion(rng, shift)) for trial in trials)
-
-
-def plain_guesses(model: MemoryModel, trial: Trial) -> tuple[np.ndarray, Pixels]:
-    """A mean image, and for each query the context's image whose pose is nearest."""
-    context, target = trial
+def _mean_image(model: MemoryModel, context: Frames) -> Float[np.ndarray, "height width 3"]:
+    """Of the training data; or of the context, for a model that takes any size."""
     if isinstance(model, SceneModel):
-        mean, radian = model.mean_image.cpu().numpy(), 4 * model.config.lattice.spacing
-    else:
-        mean, radian = context.images.mean(0), context.poses[:, :3, 3].std(0).max() or 1.0
-    return mean, context.images[nearest_poses(context.poses, target.poses, radian)]
+        return model.mean_image.cpu().numpy()
+    return context.images.mean(0)
 
 
 def _shortened(trials: Iterable[Trial], views: int) -> Iterator[Trial]:
@@ -144,22 +145,6 @@ def _jittered(trials: Iterable[Trial], noise: float, seed: int) -> Iterator[Tria
         poses[:, :3, :3] = errors[:, :3, :3] @ poses[:, :3, :3]
         poses[:, :3, 3] += errors[:, :3, 3]
         yield Trial(replace(context, poses=poses), queries)
-
-
-def image_scores(rendered: Pixels, true: Pixels) -> dict[str, float]:
-    """Each score is taken for every image, on 0..255, and then averaged."""
-    scores: dict[str, list[Float[Tensor, " view"]]] = defaultdict(list)
-    for start in range(0, len(true), _CHUNK):
-        a, b = (
-            torch.tensor(images[start : start + _CHUNK].astype(np.float32)).permute(0, 3, 1, 2)
-            for images in (rendered, true)
-        )
-        scores["rmse"].append((a - b).square().mean((1, 2, 3)).sqrt())
-        scores["mae"].append((a - b).abs().mean((1, 2, 3)))
-        psnr = peak_signal_noise_ratio(a, b, data_range=255.0, reduction="none", dim=(1, 2, 3))
-        scores["psnr"].append(psnr.clamp(max=100))  # An exact image would make the mean infinite.
-        scores["ssim"].append(torch.as_tensor(ssim(a, b, data_range=255.0, reduction="none")))
-    return {name: torch.hstack(parts).mean().item() for name, parts in scores.items()}
 
 
 @torch.no_grad()

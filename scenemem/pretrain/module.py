@@ -12,24 +12,22 @@ from lightning.pytorch import LightningModule
 from torch import Tensor
 
 from scenemem import files
-from scenemem.config import restore
+from scenemem.config import override, restore
 from scenemem.data.sources import Source
 from scenemem.frames import Frames
 from scenemem.models import weights
 from scenemem.models.config import ModelConfig
 from scenemem.models.model import MemoryModel
 from scenemem.pretrain import starting
-from scenemem.pretrain.config import PRESETS, Geometry, TrainConfig
+from scenemem.pretrain.config import PRESETS, Geometry, OptimiserName, TrainConfig
 from scenemem.pretrain.halves import in_two_threads
 from scenemem.pretrain.kinds import lesson_for
 from scenemem.pretrain.layout import is_settled, with_given
 from scenemem.pretrain.lesson import Divisible
-from scenemem.pretrain.muon import MuonAdamW, hidden_by_name
+from scenemem.pretrain.muon import hidden_by_name
+from scenemem.pretrain.optimisers import OPTIMISERS
 from scenemem.runs.fit import clip_finite_gradients, logs_this_step
 from scenemem.runs.progress import progress
-
-_WARM_UP_STEPS = 30
-_DECAY_SHARE = 0.6
 
 
 class SceneModule(LightningModule):
@@ -39,6 +37,7 @@ class SceneModule(LightningModule):
         model: A preset such as "smn", or a ModelConfig, for new weights. Or trained weights: a
             shipped name, a run's folder, a file, or a loaded model, which is trained in place.
         learning_rate: At its peak. By default the preset's.
+        optimiser: muon, adam or adam-annealed, each with its schedule.
         init: Weights for a preset or a ModelConfig to start from.
         only: Names of the submodules to train, such as "decoder". The rest is frozen.
         geometry: What a SceneDataModule's data should not be measured for.
@@ -53,6 +52,7 @@ class SceneModule(LightningModule):
         model: files.PathLike | ModelConfig | MemoryModel | Mapping[str, Any] = "smn",
         *,
         learning_rate: float | None = None,
+        optimiser: OptimiserName = TrainConfig.optimiser,
         init: files.PathLike | None = None,
         only: Sequence[str] = (),
         geometry: Geometry = Geometry(),  # noqa: B008
@@ -64,7 +64,11 @@ class SceneModule(LightningModule):
         preset = PRESETS.get(named) or PRESETS.get(config.kind) or TrainConfig()
         self.learning_rate = preset.learning_rate if learning_rate is None else learning_rate
         self.only = (only,) if isinstance(only, str) else tuple(only)
-        replace(preset, learning_rate=self.learning_rate, seed=seed)  # It checks them.
+        self.optimiser = optimiser
+        # The config checks them.
+        override(
+            replace(preset, learning_rate=self.learning_rate, seed=seed), {"optimiser": optimiser}
+        )
         self.geometry: Geometry | None = geometry
         self.seed = seed
         self.starting_digest = None if start is None else start.digest()
@@ -81,6 +85,7 @@ class SceneModule(LightningModule):
         elif start is None:
             self._hold(weights.build(config, seed))
         else:
+            config = starting.built_as(start.config, config)
             if init is not None and is_settled(config):
                 config, self.geometry = with_given(config, geometry, "")[0], None
             else:
@@ -128,8 +133,8 @@ class SceneModule(LightningModule):
             self.note_data(source)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        hidden = self._hidden_weights()
-        return MuonAdamW(self.model, map(self.model.get_parameter, hidden), self.learning_rate)
+        hidden = map(self.model.get_parameter, self._hidden_weights())
+        return OPTIMISERS[self.optimiser].make(self.model, hidden, self.learning_rate)
 
     def transfer_batch_to_device(self, batch: Any, *args: Any) -> Any:
         """Frames stay on the host, with their poses in float64; the model moves the images."""
@@ -185,9 +190,9 @@ class SceneModule(LightningModule):
         gradient_clip_val: float | None = None,
         gradient_clip_algorithm: str | None = None,
     ) -> None:
-        """To a norm of 1, unless the Trainer has a limit of its own."""
-        own = gradient_clip_val is not None
-        clip_finite_gradients(self, self._loss, max_norm=torch.inf if own else 1.0)
+        """As the optimiser asks, unless the Trainer has a limit of its own."""
+        own, usual = gradient_clip_val is not None, OPTIMISERS[self.optimiser].max_norm
+        clip_finite_gradients(self, self._loss, max_norm=torch.inf if own else usual)
         if own:
             self.clip_gradients(optimizer, gradient_clip_val, gradient_clip_algorithm)
 
@@ -219,6 +224,7 @@ class SceneModule(LightningModule):
         settings = {
             "model": files.stamp("model") | {"config": asdict(model.config)},
             "learning_rate": self.learning_rate,
+            "optimiser": self.optimiser,
             "only": self.only,
             "seed": self.seed,
         }
@@ -247,8 +253,8 @@ class SceneModule(LightningModule):
         self.log_dict(named, batch_size=size, prog_bar=True, sync_dist=True)
 
     def _rate(self) -> float:
-        warm_up = (self.global_step + 1) / _WARM_UP_STEPS
-        return self.learning_rate * min(1, warm_up, (1 - self._progress) / _DECAY_SHARE)
+        share = OPTIMISERS[self.optimiser].rate(self.global_step, self._progress)
+        return self.learning_rate * share
 
     def _generator(self, turn: int) -> torch.Generator:
         """ConvDRAW's noise depends only on the seed, the process and the place in the run."""

@@ -1,6 +1,7 @@
 """Start from trained weights: carry them over, freeze parts, and recall what they trained on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from scenemem import files
 from scenemem.config import optional_groups
@@ -9,6 +10,17 @@ from scenemem.models import weights
 from scenemem.models.config import ModelConfig
 from scenemem.models.model import MemoryModel
 from scenemem.runs.config import CONFIG, read_record
+
+
+def built_as(start: ModelConfig, config: ModelConfig) -> ModelConfig:
+    """`config`, with the form of routing and tower that the starting weights have.
+
+    Weights trained in the paper's form are then fine-tuned by the same command as any others.
+    """
+    if config.kind != start.kind:
+        return config
+    routing = replace(config.routing, aim=start.routing.aim, pose_input=start.routing.pose_input)
+    return replace(config, routing=routing, tower_kind=start.tower_kind)
 
 
 def carried_over(start: MemoryModel, config: ModelConfig, seed: int) -> MemoryModel:

@@ -13,7 +13,7 @@ from scenemem.data.sources import Source
 from scenemem.files import tensor_files
 from scenemem.frames import Trial
 from scenemem.models.model import MemoryModel
-from scenemem.pretrain.config import DEFAULT_MINUTES, TrainConfig
+from scenemem.pretrain.config import DEFAULT_MINUTES, PRESETS, TrainConfig
 from scenemem.pretrain.data_module import SceneDataModule
 from scenemem.pretrain.evaluate import score
 from scenemem.pretrain.layout import is_settled
@@ -47,6 +47,7 @@ def train(config: TrainConfig, out: files.PathLike) -> Budget | None:
     module = SceneModule(
         config.model,
         learning_rate=config.learning_rate,
+        optimiser=config.optimiser,
         init=config.init,
         only=config.only,
         geometry=config.geometry,
@@ -80,6 +81,9 @@ def _as_begun(config: TrainConfig, out: Path) -> TrainConfig:
     """A continued run keeps its geometry, which another machine might measure differently."""
     if config.minutes is None and config.steps is None:
         config = replace(config, minutes=DEFAULT_MINUTES)
+    for preset in PRESETS.values():
+        if preset.model.kind == config.model.kind:
+            config = folder.as_begun(out, config, preset)
     config = folder.as_begun(out, config, TrainConfig())
     stored = folder.stored_config(out, config)
     if stored is None or stored.geometry != config.geometry or is_settled(config.model):

@@ -12,7 +12,7 @@ from scenemem.data.streams import Split, generator
 from scenemem.frames import Pixels, Trial, spaced
 from scenemem.memory.protocols import Sight
 from scenemem.models.weights import load
-from scenemem.pretrain.evaluate import image_scores, plain_guesses
+from scenemem.pretrain.scores import image_scores, nearest_views
 from scenemem.remember import Memory
 from scenemem.sim import rooms
 from scenemem.viz.figure import Figure
@@ -55,7 +55,7 @@ def remember_room(seed: int = 0, frames: int = FRAMES) -> Room:
         frame = context[view : view + 1]
         memory.write(frame.images, frame.poses, frame.intrinsics)
     seconds = time.monotonic() - start
-    return Room(memory, trial, seconds, memory.look(target.poses), plain_guesses(model, trial)[1])
+    return Room(memory, trial, seconds, memory.look(target.poses), nearest_views(trial))
 
 
 def room_views(room: Room) -> Figure:

@@ -1,9 +1,8 @@
 """Learning from images and poses alone: write some views of a scene, and render the others."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,10 +10,8 @@ import torch.nn.functional as F
 from jaxtyping import UInt8
 from torch import Tensor
 
-from scenemem import geometry
 from scenemem.data.sources import Source
-from scenemem.frames import Frames, Trial, side_by_side
-from scenemem.memory.protocols import Mapping, Spatial
+from scenemem.frames import Frames, Trial
 from scenemem.memory.state import State
 from scenemem.models.base import SceneModel
 from scenemem.models.config import PATCH
@@ -22,55 +19,10 @@ from scenemem.models.pixels import SPAN, to_signed, to_uint8
 from scenemem.pretrain.adapt import adapt_new, adapt_trained
 from scenemem.pretrain.config import Geometry
 from scenemem.pretrain.lesson import Lesson, Sampling
+from scenemem.pretrain.lessons.batches import Batch, Batches
 from scenemem.pretrain.losses import LEVELS, mean_rmse, negative_elbo
+from scenemem.pretrain.moves import Moves
 from scenemem.pretrain.plain import as_trial
-
-_SKETCH_WEIGHT = 0.5
-_PILE_UP_SHARE, _PILE_UP_MAX = 0.1, 50
-_SHIFT = 100
-
-
-class Batch(NamedTuple):
-    """Views of several scenes, in the model's frame."""
-
-    context: Frames
-    target: Frames
-    repeats: float = 1.0
-    """How many times each view of the context counts."""
-
-
-@dataclass(frozen=True)
-class Batches:
-    """Each scene fills two memories with different views, and asks each for views it lacks."""
-
-    source: Source
-    sampling: Sampling
-    upright: geometry.Poses
-    mirror_about: float
-    """x of the plane that half the scenes are reflected in."""
-    moves: bool
-    """Turn and shift every scene, so that a model cannot learn where walls lie on its lattice."""
-    piles_up: bool
-    """Now and then write views many times over, as a slow walk does."""
-
-    def __call__(self, rng: np.random.Generator) -> Batch:
-        trials = [trial for _ in range(self.sampling.scenes) for trial in self._two_trials(rng)]
-        piled = self.piles_up and rng.random() < _PILE_UP_SHARE
-        return Batch(*side_by_side(trials), _PILE_UP_MAX ** rng.random() if piled else 1.0)
-
-    def _two_trials(self, rng: np.random.Generator) -> Iterator[Trial]:
-        _, (low, high), queries = self.sampling
-        views = self.source.draw(rng, max(low + high, high + queries)).bare().moved(self.upright)
-        if rng.random() < 0.5:
-            views = views.mirrored(self.mirror_about)
-        if self.moves:
-            views = views.moved(geometry.random_ground_motion(rng, _SHIFT))
-        # The two sizes add up to a constant, and so does the cost of a step.
-        total = min(low + high, len(views))
-        first = max(1, int(rng.integers(low, high + 1)) * total // (low + high))
-        for start, size in ((0, first), (first, total - first)):
-            order = np.roll(np.arange(len(views)), -start)
-            yield Trial(views[order[:size]], views[order[size : size + queries]])
 
 
 class RenderingLesson(Lesson[SceneModel]):
@@ -92,31 +44,22 @@ class RenderingLesson(Lesson[SceneModel]):
     def drawer(self, source: Source, sampling: Sampling) -> Batches:
         model = self.model
         model.check_size(source.image_size)
-        return Batches(
-            source,
-            sampling,
-            model.upright,
-            mirror_about=model.centre[0].item(),
-            moves=isinstance(model, Spatial),
-            piles_up=isinstance(model, Mapping),
-        )
+        return Batches.suiting(model, source, sampling)
 
     def held_out(self, trials: Iterable[Trial]) -> Iterator[Trial]:
         rng, upright = np.random.default_rng(0), self.model.upright
         for trial in trials:
-            if isinstance(self.model, Spatial):
-                yield trial.moved(upright.T @ geometry.random_ground_motion(rng, _SHIFT) @ upright)
-            else:
-                yield trial
+            yield trial.moved(upright.T @ Moves.suiting(self.model).draw(rng) @ upright)
 
     def halves(self, batch: Any) -> list[tuple[float, Batch]]:
-        context, target, repeats = self._checked(batch)
-        ends = {0, context.scene_count // 2, context.scene_count}
-        parts = (Trial(context, target).of_scenes(*span) for span in pairwise(sorted(ends)))
-        return [(len(b) / len(target), Batch(a, b, repeats)) for a, b in parts]
+        whole: Batch = self._checked(batch)
+        ends = {0, whole.context.scene_count // 2, whole.context.scene_count}
+        parts = (whole.of_scenes(*span) for span in pairwise(sorted(ends)))
+        return [(len(part.target) / len(whole.target), part) for part in parts]
 
     def losses(self, batch: Any, progress: float, generator: torch.Generator) -> dict[str, Tensor]:
-        batch, model = self._checked(batch), self.model
+        model, teaching = self.model, self.model.config.teaching
+        batch = self._checked(batch).eased(progress, teaching.near_queries)
         target = to_signed(batch.target.images, model.device).contiguous()  # As decoders draw it.
         predicted = model.reconstruct(self._remembered(batch), batch.target, generator)
         rmse = mean_rmse(predicted.images, target)
@@ -124,7 +67,7 @@ class RenderingLesson(Lesson[SceneModel]):
             loss, scalars = rmse, {"rmse": rmse * LEVELS}
         else:
             start, end = model.config.convdraw.pixel_std
-            std = start + (end - start) * progress
+            std = start + (end - start) * min(progress / model.config.convdraw.annealing, 1)
             nats = negative_elbo(predicted.images, target, predicted.kl, std).mean()
             # Scaled to a mean squared error, so that the gradient's size ignores the annealing.
             loss = nats * (2 * (SPAN * std) ** 2 / target[0].numel())
@@ -135,7 +78,7 @@ class RenderingLesson(Lesson[SceneModel]):
             }
         if predicted.sketch is not None:
             sketch = F.l1_loss(predicted.sketch, F.avg_pool2d(target, PATCH).permute(0, 2, 3, 1))
-            loss = loss + _SKETCH_WEIGHT * sketch
+            loss = loss + teaching.sketch_weight * sketch
             scalars["sketch_mae"] = sketch * LEVELS
         return scalars | dict(predicted.losses) | {"loss": sum(predicted.losses.values(), loss)}
 
