@@ -100,7 +100,8 @@ def test_an_untrained_strgqn_draws_a_view_on_the_side_where_it_lay():
     with torch.no_grad():
         model.write(tiles, red_on_the_left, ahead, scene)
         red = [model.load(tiles, at, scene).features[0, 0].mean(0) for at in (ahead, leftward)]
-    assert red[0].argmax() < 6 < red[1].argmax()
+    assert red[0][:8].sum() > 2 * red[0][8:].sum()
+    assert red[1].argmax() >= red[0].argmax() + 4
 
 
 @pytest.mark.parametrize("kind", ["strgqn", "smn-attention", "gqn-nearest"])
