@@ -28,6 +28,9 @@ def untrained(name, **changes):
     generator = torch.Generator().manual_seed(0)
     for parameter in model.parameters():
         parameter += 0.02 * torch.randn(parameter.shape, generator=generator)
+    if model.config.kind == "strgqn":  # Its cells cover only the ground that it was told of.
+        model.centre += torch.tensor([5.5, 5.5, 0.5])
+        model.spread *= 2.6
     return model
 
 
