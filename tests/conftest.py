@@ -7,6 +7,8 @@ from hypothesis import settings
 import scenemem
 from scenemem.cli.main import main
 from scenemem.data.streams import Split, stream
+from scenemem.models import weights
+from scenemem.models.config import PRESETS
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -20,6 +22,18 @@ def model():
 @pytest.fixture(scope="session")
 def scene():
     return next(stream("maze-local", Split.TEST, 1, views=24))
+
+
+@pytest.fixture(scope="session")
+def fresh(scene):
+    """An untrained preset, told where `scene` lies, as training would."""
+
+    def fresh(name):
+        model = weights.build(PRESETS[name]).eval()
+        model.calibrate(scene)
+        return model
+
+    return fresh
 
 
 @pytest.fixture(scope="session")

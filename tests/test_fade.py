@@ -46,8 +46,8 @@ def test_fading_changes_no_entropy_and_survives_a_save(model, scene, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["smn", "smn-attention", "strgqn", "gqn"])
-def test_fading_views_apply_in_order_however_they_are_batched(name, scene):
-    model, views = weights.build(PRESETS[name]).eval(), scene[:6]
+def test_fading_views_apply_in_order_however_they_are_batched(name, scene, fresh):
+    model, views = fresh(name), scene[:6]
     orders = np.array([np.arange(6), np.arange(6)[::-1]])
     together, alone = model.new_memory(2, fade=0.3), model.new_memory(fade=0.3)
     together.write(views.images[orders], views.poses[orders])

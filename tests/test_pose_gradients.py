@@ -7,7 +7,6 @@ from boxes import PILLAR, ROOM, circling, photograph
 
 import scenemem
 from scenemem import geometry
-from scenemem.models import weights
 from scenemem.models.config import PRESETS
 
 
@@ -30,8 +29,8 @@ def slopes_agree(model, memory, ground, step):
 
 
 @pytest.mark.parametrize("name", ["gqn", "gqn-nearest", "strgqn", "smn-attention", "smn-maze"])
-def test_gradients_match_finite_differences(name, scene):
-    model = weights.build(PRESETS[name]) if name in PRESETS else scenemem.load(name)
+def test_gradients_match_finite_differences(name, scene, fresh):
+    model = fresh(name) if name in PRESETS else scenemem.load(name)
     memory = model.new_memory(views=0)
     memory.write(scene.images[:8], scene.poses[:8])
     cosine, ratio = slopes_agree(model, memory, geometry.matrix_to_ground(scene.poses[9]), 2e-4)
