@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from scenemem.sim import tasks as _tasks
 
 if TYPE_CHECKING:
+    from scenemem.agents.navigator.policy import Navigator
     from scenemem.agents.play import Play
     from scenemem.agents.policy import Policy
     from scenemem.data.importers.convert import import_arrays, import_files
@@ -22,6 +23,7 @@ __all__ = [
     "Encode",
     "Found",
     "Memory",
+    "Navigator",
     "Play",
     "Policy",
     "Read",
@@ -45,6 +47,7 @@ _LAZY = {
     "Encode": "models.modules",
     "Found": "queries.finding.search",
     "Memory": "remember",
+    "Navigator": "agents.navigator.policy",
     "Play": "agents.play",
     "Policy": "agents.policy",
     "Read": "models.modules",

@@ -59,7 +59,8 @@ def write(name, place, fault, started):
             return main(shlex.split(COMMANDS[name]))
         try:
             if name == "record":
-                scenemem.record(gymnasium.make("scenemem/Collect-v0"), "out/a.h5", 999, overwrite=1)
+                env = gymnasium.make("scenemem/Collect-v0")
+                scenemem.record(env, "out/a.h5", 999, policy=lambda _: 3, overwrite=True)
             else:
                 memory, (scene,) = scenemem.load("smn-maze").new_memory(), SceneFile("tiny.h5")
                 memory.write(scene.images, scene.poses)

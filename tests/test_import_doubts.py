@@ -158,7 +158,9 @@ def test_depth_beside_a_table_needs_its_unit_and_masks_do_not(tmp_path):
 
 
 def test_check_passes_a_recording_and_notices_poses_that_never_change(tmp_path):
-    scenemem.record(gymnasium.make("scenemem/Collect-v0"), tmp_path / "a.h5", 1000)
+    env = gymnasium.make("scenemem/Collect-v0")
+    navigator = scenemem.Navigator("smn-maze", env.action_space, every=3, views=0)
+    scenemem.record(env, tmp_path / "a.h5", 1000, policy=navigator)
     assert check_poses(open_source(tmp_path / "a.h5")).outcome == "agree"
     scenemem.import_arrays(true_walk().images, np.zeros((8, 3)), tmp_path / "b.h5")
     verdict = check_poses(open_source(tmp_path / "b.h5"))

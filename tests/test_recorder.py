@@ -7,12 +7,9 @@ from test_wrappers import TASK, Foreign, where
 
 import scenemem
 from scenemem.agents import weights
-from scenemem.agents.explorer import Explorer
-from scenemem.agents.play import Play
-from scenemem.agents.policy import RandomPolicy
 from scenemem.data.store import SceneFile
 from scenemem.integrations import mazes, recorder
-from scenemem.sim import renderer, rooms
+from scenemem.sim import rooms
 
 
 class Replayed(gymnasium.Env):
@@ -90,21 +87,6 @@ def test_bad_depth_intrinsics_or_masks_are_refused_at_once(tmp_path, options, ca
     with pytest.raises(ValueError, match=cause):
         scenemem.record(env, tmp_path / "a.h5", 6, **env.options | options)
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("continuous", [False, True])
-def test_the_explorer_goes_further_than_chance_and_stares_less(continuous):
-    envs, results = gymnasium.make_vec(TASK, 12, continuous=continuous), []
-    for kind in (Explorer, RandomPolicy):
-        play = Play(envs, kind(envs.single_action_space))
-        poses = np.concatenate([play.step().observation["pose"] for _ in range(800)])
-        worlds = np.arange(len(poses)) % 12
-        depths = renderer.true_depth(envs.worlds.scenes, poses, worlds, size=16)[:, 7]
-        tiles = np.unique(np.column_stack([poses[:, :2].astype(int), worlds]), axis=0)
-        results.append((len(tiles), np.mean(np.median(depths, 1) < 0.5)))
-    (tiles, staring), (chance_tiles, chance_staring) = results
-    assert tiles > 1.7 * chance_tiles
-    assert staring < 0.7 * chance_staring
 
 
 @pytest.mark.parametrize("vector", [False, True])

@@ -17,7 +17,7 @@ def evaluate_agent(
     options: tuple[str, ...] = (),
     size: int | None = None,
     pose_noise: float = 0.0,
-    epsilon: float = EPSILON,
+    epsilon: float | None = None,
     model: str | None = None,
     device: str = "auto",
     json: bool = False,
@@ -25,16 +25,18 @@ def evaluate_agent(
     """Score an agent in unseen mazes.
 
     Args:
-        weights: An agent's folder, its weights file or a shipped name; or random, or oracle.
+        weights: An agent's folder, its weights file or a shipped name; or navigator, random or
+            oracle.
         episodes: One maze each.
         seed: The first maze's seed.
-        task: collect, point-goal or object-goal; by default the agent's own.
+        task: collect, point-goal, object-goal or image-goal; by default the agent's own.
         env: In place of a task, a Gymnasium environment: ID, or module:ID.
         options: Arguments of the task or environment, as NAME=VALUE; by default the agent's own.
         size: The side of the mazes; by default the task's.
         pose_noise: The deviation of errors in each x and y (units) and yaw (radians).
-        epsilon: The share of random actions.
-        model: The scene model, if it is no longer beside the agent's weights.
+        epsilon: The share of random actions; by default 0.05, and 0 for the navigator.
+        model: The navigator's scene model, by default smn-maze; or an agent's, if that is no
+            longer beside its weights.
         device: cpu, cuda, or auto for a GPU when there is one.
         json: Print one JSON object.
     """
@@ -46,6 +48,7 @@ def evaluate_agent(
         if task or pose_noise:
             raise ValueError("--task and --pose-noise are for our own tasks, not for an --env")
         look_here_for_modules()
+        epsilon = EPSILON if epsilon is None else epsilon
         result = any_env.evaluate(player, env, episodes, seed, epsilon, **given)  # type: ignore[arg-type]
     else:
         result = mazes.evaluate_agent(

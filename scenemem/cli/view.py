@@ -14,7 +14,7 @@ def view(
 
     Args:
         what: A memory's file; or a scene model or an agent: a run's folder, a weights file or a
-            shipped name.
+            shipped name; or navigator.
         data: Step through this HDF5 dataset or simulated set, in place of a maze to drive in.
         scene: The first scene or maze; of a batched memory, the scene to fly through.
         model: A memory's model, if it is no longer where the memory's file says.

@@ -1,4 +1,4 @@
-"""Score an agent, a random walk or the oracle, in mazes that no training run draws."""
+"""Score an agent, the navigator, a random walk or the oracle in mazes that no training draws."""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
@@ -9,21 +9,41 @@ from jaxtyping import Float
 from scenemem import files
 from scenemem.agents import weights
 from scenemem.agents.config import EPSILON, FIRST_TRAINING_SEED
+from scenemem.agents.navigator.policy import Navigator
 from scenemem.agents.play import Play, play_rng
 from scenemem.agents.policy import Policy, RandomPolicy
 from scenemem.agents.weights import Agent
 from scenemem.bars import progress_bar
+from scenemem.models import weights as model_weights
+from scenemem.models.model import MemoryModel
 from scenemem.sim.layouts import FREE, Layout
 from scenemem.sim.oracle import Oracle
 from scenemem.sim.worlds import Worlds
 from scenemem.sim.wrappers import AgentView, PoseNoise, make_task
 from scenemem.statistics import summarise
 
-type Player = Agent | Literal["random", "oracle"]
-
 MAX_EPISODES = 100_000
 HALF_TIME = 500
 _WORLDS = 100
+
+
+class Navigating(NamedTuple):
+    """The navigator, which is made anew for each task."""
+
+    model: MemoryModel
+    track: bool = False
+
+
+type Player = Agent | Navigating | Literal["random", "oracle"]
+
+_NAVIGATED: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+    "collect": ({"with_example": True}, {"thing": "example"}),
+    "point-goal": ({}, {"point": "goal"}),
+    "object-goal": ({"with_example": True}, {"thing": "example"}),
+    "image-goal": ({}, {"picture": "picture"}),
+    "map-goal": ({"camera": True}, {"point": "goal"}),
+}
+"""For each task, its options, and which of its observations is the navigator's goal."""
 
 
 class Episode(NamedTuple):
@@ -35,6 +55,8 @@ class Episode(NamedTuple):
 
 
 def load_player(name: files.PathLike, model: str | None = None, device: str = "cpu") -> Player:
+    if name == "navigator":
+        return Navigating(model_weights.load(model or "smn-maze", device))
     if name != "random" and name != "oracle":
         return weights.load(name, model, device)
     if model is not None:
@@ -42,10 +64,16 @@ def load_player(name: files.PathLike, model: str | None = None, device: str = "c
     return "random" if name == "random" else "oracle"
 
 
+def usual_epsilon(player: Player) -> float:
+    """The share of random actions, unless one is asked for."""
+    return 0.0 if isinstance(player, Navigating) else EPSILON
+
+
 def evaluate_agent(
-    player: Player, episodes: int = 100, seed: int = 0, epsilon: float = EPSILON, **options: Any
+    player: Player, episodes: int = 100, seed: int = 0, epsilon: float | None = None, **options: Any
 ) -> dict[str, Any]:
     """Means with standard errors. `options` are those of `start`."""
+    epsilon = usual_epsilon(player) if epsilon is None else epsilon
     played = play_episodes(player, episodes, seed, epsilon, **options)
     progress = progress_bar(played, desc="playing", total=episodes, unit=" episodes")
     scores = summarise(episode.scores for episode in progress)
@@ -53,7 +81,7 @@ def evaluate_agent(
 
 
 def play_episodes(
-    player: Player, episodes: int, seed: int = 0, epsilon: float = EPSILON, **options: Any
+    player: Player, episodes: int, seed: int = 0, epsilon: float | None = None, **options: Any
 ) -> Iterator[Episode]:
     """Episode i is the first of the environment with seed `seed + i`."""
     if not 1 <= episodes <= MAX_EPISODES:
@@ -67,7 +95,7 @@ def start(
     player: Player,
     worlds: int,
     seed: int,
-    epsilon: float = EPSILON,
+    epsilon: float | None = None,
     task: str | None = None,
     pose_noise: float = 0.0,
     **options: Any,
@@ -77,19 +105,29 @@ def start(
         raise ValueError(f"a maze's number must be from 0 to 2**79, not {seed}")
     if isinstance(player, Agent) and (task := task or player.task) != player.task:
         raise ValueError(f"this agent was trained on the task {player.task}, not {task}")
+    task, epsilon = task or "collect", usual_epsilon(player) if epsilon is None else epsilon
     if isinstance(player, Agent):
         options = {**player.options, **options}
-    envs, rng = make_task(task or "collect", worlds, **options), play_rng(seed)
+    elif isinstance(player, Navigating):
+        if task not in _NAVIGATED:
+            raise ValueError(f"the navigator plays {', '.join(_NAVIGATED)}, and not {task}")
+        options = _NAVIGATED[task][0] | options
+    envs, rng = make_task(task, worlds, **options), play_rng(seed)
     policy: Policy[Any]
     if isinstance(player, Agent):
         policy = player.policy
+    elif isinstance(player, Navigating):
+        goal = _NAVIGATED[task][1]
+        views = 0 if "point" in goal and not player.track else None
+        space = envs.single_action_space
+        policy = Navigator(player.model, space, track=player.track, views=views, **goal)
     elif player == "oracle":
         policy = Oracle(envs.worlds)  # type: ignore[attr-defined]
     else:
         policy, epsilon = RandomPolicy(envs.single_action_space), 0.0
     if pose_noise:
         envs = PoseNoise(envs, pose_noise, rng)
-    return Play(AgentView(envs), policy, seed, epsilon, rng)
+    return Play(AgentView(envs) if isinstance(player, Agent) else envs, policy, seed, epsilon, rng)
 
 
 def true_worlds(play: Play[Any]) -> Worlds:

@@ -1,6 +1,6 @@
 """Turn play in any Gymnasium environment into a dataset: each episode is a scene."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import gymnasium
@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from scenemem import files
-from scenemem.agents.explorer import Explorer
+from scenemem.agents.navigator.policy import SENSORS, Navigator
 from scenemem.agents.play import Play
 from scenemem.agents.policy import Policy, RandomPolicy
 from scenemem.bars import progress_bar
@@ -16,6 +16,7 @@ from scenemem.data.store import write_dataset
 from scenemem.frames import MAX_VIEWS, Frames, as_poses
 from scenemem.integrations.sensors import Getter, Reading, Sensors
 
+_EVERY, _VIEWS = 3, 256  # The navigator remembers few frames, to be quick and small.
 _PART_VIEWS = 256  # Held at a time, so that a long episode of large images fits in memory.
 
 
@@ -37,8 +38,8 @@ def record(
     """Write `frames` posed images to an HDF5 dataset. Returns the number of scenes.
 
     Args:
-        policy: A `Policy`, or a function from an observation to an action. By default an
-            `Explorer` plays.
+        policy: A `Policy`, or a function from an observation to an action. By default a
+            `Navigator` explores, with `smn-any`.
         image: As in `SceneMemoryWrapper`; so are `pose`, `depth`, `intrinsics` and `mask`.
         eye_height: The cameras' z, where a pose is only x, y and yaw.
     """
@@ -46,10 +47,12 @@ def record(
         raise ValueError("record takes a single environment, not a vectorised one")
     if frames < 2:
         raise ValueError(f"a dataset needs at least 2 frames, not {frames}")
-    world = _OneWorld(env, Sensors(env, image, pose, depth, intrinsics, mask))
+    # Our navigator must not take a key of the observation for a sensor that was not asked for.
+    hidden = SENSORS if policy is None else ()
+    world = _OneWorld(env, Sensors(env, image, pose, depth, intrinsics, mask), hidden)
     player: Policy[Any]
     if policy is None:
-        player = Explorer(env.action_space)
+        player = Navigator("smn-any", env.action_space, every=_EVERY, views=_VIEWS)
     else:
         player = policy if isinstance(policy, Policy) else _Asked(policy, world)
 
@@ -89,7 +92,10 @@ class _OneWorld(VectorEnv[Any, Any, Any]):
 
     num_envs = 1
 
-    def __init__(self, env: gymnasium.Env[Any, Any], sensors: Sensors) -> None:
+    def __init__(
+        self, env: gymnasium.Env[Any, Any], sensors: Sensors, hidden: Sequence[str]
+    ) -> None:
+        self._hidden = hidden
         self._env, self._sensors, self.single_action_space = env, sensors, env.action_space
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -108,7 +114,8 @@ class _OneWorld(VectorEnv[Any, Any, Any]):
         # Some environments draw every frame into the same array.
         self.reading = {key: part.copy() for key, part in self._sensors(observation, info).items()}
         self.observation = observation
-        parts = (observation if isinstance(observation, dict) else {}) | self.reading
+        own = observation if isinstance(observation, dict) else {}
+        parts = {key: part for key, part in own.items() if key not in self._hidden} | self.reading
         return {key: np.asarray(part)[None] for key, part in parts.items()}
 
 

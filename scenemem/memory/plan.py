@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 MAX_CELLS = 4096**2
 """Limit on a floor plan, which is a dense grid."""
@@ -21,6 +21,19 @@ class FloorPlan(NamedTuple):
         """For matplotlib's `imshow`, with `origin="lower"`."""
         (left, bottom), (rows, columns) = self.corner, self.occupancy.shape
         return left, left + columns * self.spacing, bottom, bottom + rows * self.spacing
+
+
+class Nearby(NamedTuple):
+    """The ground about a camera, in squares. Square (i, j) starts at (i, j) spacings."""
+
+    occupancy: Float[np.ndarray, "x y"]
+    """The probability of an obstacle; a guess where nothing was `seen`."""
+    seen: Bool[np.ndarray, "x y"]
+    first: Int[np.ndarray, "2"]
+    """The lowest square."""
+    spacing: float
+    field_of_view: float
+    """The camera's, from left to right, in radians."""
 
 
 def check_plan_size(shape: Int[np.ndarray, "2"]) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from scenemem.frames import Cameras, Frames
 from scenemem.geometry import GroundPoses, Poses
-from scenemem.memory.plan import FloorPlan
+from scenemem.memory.plan import FloorPlan, Nearby
 from scenemem.memory.state import State
 
 type Code = Float[Tensor, "view row column channel"]
@@ -60,6 +60,10 @@ class SceneMap(Protocol):
         """The probability of an obstacle, and whether the point was seen."""
 
     def floor_plan(self, height: float | None) -> FloorPlan: ...
+
+    def nearby(self, pose: Poses, upright: Poses, spacing: float | None) -> Nearby:
+        """The ground about a camera, in the frame that `upright` turns to, at a cost that does not
+        grow with the scene. Squares keep the `spacing` of the last call while that suits."""
 
     def locate(self, frames: Frames, count: int) -> Poses:
         """The last frame's pose, best first. The frames' own poses may be in any frame."""

@@ -53,7 +53,7 @@ def occupancy(
         places = model.tensor(np.pad(places.T, ((1, 0), (0, 0))))
         found[members[index]] = interpolate(cells[None], places).cpu()
     evidence = found[:, 4].numpy()
-    return np.where(evidence < _GLIMPSED, 0.5, _probability(found).numpy()), evidence >= SEEN
+    return np.where(evidence < _GLIMPSED, 0.5, probability(found[:, 5]).numpy()), evidence >= SEEN
 
 
 def ground(model: FieldModel, tiles: Tiles, world: int, level: int) -> Ground:
@@ -81,12 +81,12 @@ def ground(model: FieldModel, tiles: Tiles, world: int, level: int) -> Ground:
 
 
 def floor_plan(seen: Ground) -> FloorPlan:
-    known = _probability(seen.cells).masked_fill(seen.cells[..., 4] < SEEN, torch.nan)
+    known = probability(seen.cells[..., 5]).masked_fill(seen.cells[..., 4] < SEEN, torch.nan)
     return FloorPlan(known.T.cpu().numpy(), seen.corner.copy(), seen.spacing)
 
 
-def _probability(cells: Float[Tensor, "*cell 6"]) -> Float[Tensor, "*cell"]:
-    return 1 - torch.exp(-_DEPTH * density(cells[..., 5]))
+def probability(logits: Float[Tensor, "*cell"]) -> Float[Tensor, "*cell"]:
+    return 1 - torch.exp(-_DEPTH * density(logits))
 
 
 def _blocks(

@@ -8,10 +8,10 @@ from jaxtyping import Bool, Float, UInt8
 
 from scenemem.frames import Frames
 from scenemem.geometry import Poses
-from scenemem.memory.plan import FloorPlan
+from scenemem.memory.plan import FloorPlan, Nearby
 from scenemem.memory.ray import normalise
 from scenemem.memory.state import State
-from scenemem.queries import field_ground, field_locate
+from scenemem.queries import field_ground, field_locate, nearby
 from scenemem.queries.field_model import FieldModel
 
 
@@ -47,6 +47,9 @@ class FieldMap:
         return field_ground.floor_plan(
             field_ground.ground(self.model, self.state.tiles, self.scene, level)
         )
+
+    def nearby(self, pose: Poses, upright: Poses, spacing: float | None) -> Nearby:
+        return nearby.in_field(self.model, self.state.tiles, self.scene, pose)
 
     def locate(self, frames: Frames, count: int) -> Poses:
         return field_locate.locate(self.model, self.state, self.scene, frames, count)

@@ -12,9 +12,9 @@ from scenemem.geometry import GroundPoses, Poses
 from scenemem.kept.place import Place
 from scenemem.kept.voxels import FREE, HIT, WALKED, chance_of_surface
 from scenemem.memory.lattice import Lattice
-from scenemem.memory.plan import FloorPlan
+from scenemem.memory.plan import FloorPlan, Nearby
 from scenemem.memory.probes import probe_points
-from scenemem.queries import storeys
+from scenemem.queries import nearby, storeys
 from scenemem.queries.surface import surface_points
 from scenemem.queries.view_locate import locate
 
@@ -52,6 +52,9 @@ class VoxelMap:
     def floor_plan(self, height: float | None) -> FloorPlan:
         self._require_views()
         return self._storey(height).plan()
+
+    def nearby(self, pose: Poses, upright: Poses, spacing: float | None) -> Nearby:
+        return nearby.in_voxels(self.place, pose, upright, spacing)
 
     def locate(self, frames: Frames, count: int) -> Poses:
         self._require_views()

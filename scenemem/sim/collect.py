@@ -6,8 +6,10 @@ import numpy as np
 from jaxtyping import Float
 
 from scenemem.kernels import kernel
-from scenemem.sim.scenes import Scenes, random_ball_maze
-from scenemem.sim.worlds import Outcome, Worlds
+from scenemem.sim.examples import example
+from scenemem.sim.scenes import BALL_COLOUR, BALL_RADIUS, Scenes, random_ball_maze
+from scenemem.sim.shapes import Shape
+from scenemem.sim.worlds import Observation, Outcome, Worlds
 
 REACH = 0.5
 """A ball is taken from this distance."""
@@ -15,13 +17,29 @@ MAX_BALLS = 1000
 
 
 class CollectWorlds(Worlds):
-    """Collect the red balls, +1 each."""
+    """Collect the red balls, +1 each. `with_example` adds a picture of one."""
 
-    def __init__(self, count: int, size: int = 17, balls: int = 15, **options: bool) -> None:
+    def __init__(
+        self,
+        count: int,
+        size: int = 17,
+        balls: int = 15,
+        with_example: bool = False,
+        **options: bool,
+    ) -> None:
         if not 1 <= balls <= MAX_BALLS:
             raise ValueError(f"the task needs 1 to {MAX_BALLS} balls, not {balls}")
         self._balls = balls
         super().__init__(count, size, **options)
+        if with_example:
+            self.observation_space["example"] = self.observation_space["image"]
+
+    def observe(self) -> Observation:
+        observation = super().observe()
+        if "example" in self.observation_space.spaces:
+            ball = example(Shape.BALL, BALL_COLOUR, BALL_RADIUS)
+            observation["example"] = np.repeat(ball[None], len(self.poses), 0)
+        return observation
 
     def targets(self, world: int) -> tuple[Float[np.ndarray, "target 2"], float]:
         balls = self.scenes.objects[world]

@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space
 
 from scenemem.sim.collect import CollectWorlds
 from scenemem.sim.goals import ObjectGoalWorlds, PointGoalWorlds
+from scenemem.sim.image_goal import ImageGoalWorlds
 from scenemem.sim.map_goal import MapGoalWorlds
 from scenemem.sim.worlds import Observation, Worlds
 
@@ -20,6 +21,7 @@ _WORLDS: dict[str, Any] = {
     "collect": CollectWorlds,
     "point-goal": PointGoalWorlds,
     "object-goal": ObjectGoalWorlds,
+    "image-goal": ImageGoalWorlds,
     "map-goal": MapGoalWorlds,
 }
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": 20}
@@ -76,6 +78,7 @@ class MazeVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
         self.worlds: Worlds = _WORLDS[task](num_envs, **options)
         self.num_envs, self.render_mode = num_envs, _checked(render_mode)
         self.metadata = _METADATA | {"autoreset_mode": AutoresetMode(autoreset_mode)}
+        self.metadata["scores"] = list(self.worlds.scores())
         self.single_observation_space = self.worlds.observation_space
         self.single_action_space = self.worlds.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)

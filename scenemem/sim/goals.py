@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from jaxtyping import Float
 
+from scenemem.sim.examples import examples_of
 from scenemem.sim.paths import ShortestPaths
 from scenemem.sim.scenes import Scenes, random_ball_maze
 from scenemem.sim.shapes import Shape
@@ -22,6 +23,13 @@ COLOURS = {
 }
 _OBJECT_RADIUS, _APART = 0.3, 2.0
 _PROGRESS_REWARD = 0.1
+
+
+def empty_maze(rng: np.random.Generator, size: int) -> tuple[Scenes, Float[np.ndarray, "2"]]:
+    """Also a place to start. Its one object is absent, and has a place apart from that."""
+    scene, start = random_ball_maze(rng, size, balls=1)
+    scene.objects["radius"] = 0
+    return scene, start
 
 
 class GoalWorlds(Worlds):
@@ -90,9 +98,7 @@ class PointGoalWorlds(GoalWorlds):
         return super().observe() | {"goal": self._places[:, 0].astype(np.float32)}
 
     def _draw(self, rng: np.random.Generator) -> tuple[Scenes, Float[np.ndarray, "2"]]:
-        scene, start = random_ball_maze(rng, self.size, balls=1)
-        scene.objects["radius"] = 0
-        return scene, start
+        return empty_maze(rng, self.size)
 
     def _place_goals(self, world: int, rng: np.random.Generator) -> Float[np.ndarray, "goal 2"]:
         return self.scenes.objects["position"][world]
@@ -104,12 +110,19 @@ class PointGoalWorlds(GoalWorlds):
 
 
 class ObjectGoalWorlds(GoalWorlds):
-    """Go to the object whose shape and colour `goal` numbers, and then to the next."""
+    """Go to the object whose shape and colour `goal` numbers, and then to the next.
+    `with_example` adds a picture of such an object."""
 
     reach = 0.7
 
     def __init__(
-        self, count: int, size: int = 11, objects: int = 4, goals: int = 4, **options: bool
+        self,
+        count: int,
+        size: int = 11,
+        objects: int = 4,
+        goals: int = 4,
+        with_example: bool = False,
+        **options: bool,
     ) -> None:
         self._objects, kinds = objects, (len(Shape), len(COLOURS))
         if not 1 <= goals <= objects <= np.prod(kinds):
@@ -119,9 +132,14 @@ class ObjectGoalWorlds(GoalWorlds):
         super().__init__(count, size, goals, **options)
         self._names = np.zeros((count, objects, 2), np.int64)
         self.observation_space["goal"] = spaces.MultiDiscrete(list(kinds))
+        if with_example:
+            self.observation_space["example"] = self.observation_space["image"]
 
     def observe(self) -> Observation:
-        return super().observe() | {"goal": self._names[self.current]}
+        observation = super().observe() | {"goal": self._names[self.current]}
+        if "example" in self.observation_space.spaces:
+            observation["example"] = examples_of(self.scenes.objects[self.current])
+        return observation
 
     def _draw(self, rng: np.random.Generator) -> tuple[Scenes, Float[np.ndarray, "2"]]:
         return random_ball_maze(rng, self.size, self._objects, _APART, margin=0.4)

@@ -4,15 +4,22 @@ from typing import Literal
 
 import gymnasium
 
-Task = Literal["collect", "point-goal", "object-goal", "map-goal"]
+Task = Literal["collect", "point-goal", "object-goal", "image-goal", "map-goal"]
 
 IDS: dict[Task, str] = {
     "collect": "scenemem/Collect-v0",
     "point-goal": "scenemem/PointGoal-v0",
     "object-goal": "scenemem/ObjectGoal-v0",
+    "image-goal": "scenemem/ImageGoal-v0",
     "map-goal": "scenemem/MapGoal-v0",
 }
-_TIME_LIMITS = {"collect": 1000, "point-goal": 500, "object-goal": 1000, "map-goal": 100}
+_TIME_LIMITS = {
+    "collect": 1000,
+    "point-goal": 500,
+    "object-goal": 1000,
+    "image-goal": 500,
+    "map-goal": 100,
+}
 
 
 def register() -> None:

@@ -42,7 +42,7 @@ def make_task(task: str, worlds: int, **options: Any) -> VectorEnv:
 class AgentView(VectorObservationWrapper):
     """`goal` becomes features in the agent's own frame, and a named object adds its `colour`.
 
-    The metadata gains the body's `stride` and `turn`, the task's `scores`, and its `mirror`.
+    The metadata gains the body's `stride` and `turn`, and the task's `mirror`.
     A goal that is marked on a map stays in the map's frame, and adds its `reach`.
     """
 
@@ -59,9 +59,8 @@ class AgentView(VectorObservationWrapper):
             parts["colour"] = spaces.MultiBinary(3)
         self.single_observation_space = spaces.Dict(parts)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        scores = list(env.unwrapped.worlds.scores())  # type: ignore[attr-defined]
-        self.metadata = env.metadata | {"stride": body.STEP, "turn": body.TURN, "scores": scores}
-        if "map" not in parts:
+        self.metadata = env.metadata | {"stride": body.STEP, "turn": body.TURN}
+        if not parts.keys() & {"map", "picture", "example"}:
             self.metadata["mirror"] = {"actions": _MIRRORED, "goal": signs}
         if self._on_map:
             self.metadata |= _MAP_GOAL

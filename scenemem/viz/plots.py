@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from scenemem import files
+from scenemem.agents.weights import Agent
 from scenemem.data.sets import SETS
 from scenemem.data.sources import split
 from scenemem.integrations.mazes import load_player, play_episodes
@@ -60,9 +61,9 @@ def entropy(
 
 
 def paths(*weights: Name, scene: int = 0) -> Figure:
-    """Agents side by side in three mazes. "random" and "oracle" are players too."""
+    """Agents side by side in three mazes. "navigator", "random" and "oracle" play too."""
     players = {_label(name, weights): load_player(name) for name in weights}
-    task = next((each.task for each in players.values() if not isinstance(each, str)), None)
+    task = next((each.task for each in players.values() if isinstance(each, Agent)), None)
     played = {
         name: list(play_episodes(each, _MAZES, scene, task=task)) for name, each in players.items()
     }

@@ -52,11 +52,12 @@ class Tour(Protocol):
 
 
 class MazeTour:
-    def __init__(self, agent: Agent) -> None:
-        self._agent, self.fade = agent, agent.senses.fade
+    def __init__(self, player: mazes.Player) -> None:
+        self._player = player
+        self.fade = player.senses.fade if isinstance(player, Agent) else 0.0
 
     def start(self, number: int) -> Moment:
-        self._play = mazes.start(self._agent, 1, number)
+        self._play = mazes.start(self._player, 1, number)
         return self._moment()
 
     def advance(self, action: int | None = None) -> Moment | None:
@@ -120,6 +121,8 @@ def open_scene(
 
 
 def format_of(weights: files.PathLike) -> str:
+    if weights == "navigator":
+        return "agent"
     header = tensor_files.read_header(tensor_files.find_weights(weights), "weights or memory")
     return str(header.get("format")).removeprefix("scenemem-")
 
@@ -131,12 +134,13 @@ def open_memory(path: files.PathLike, model: files.PathLike | None, scene: int) 
     return memory[scene] if memory.batch else memory
 
 
-def open_weights(weights: files.PathLike) -> tuple[MemoryModel, Agent | None]:
-    """A scene model; or an agent, with its own model or else the shipped one."""
+def open_weights(weights: files.PathLike) -> tuple[MemoryModel, mazes.Player | None]:
+    """A scene model; or a player, with its own model or else the shipped one."""
     if format_of(weights) != "agent":
         return model_weights.load(weights), None
-    agent = agent_weights.load(weights)
-    return agent.senses.model or model_weights.load("smn-maze"), agent
+    player = mazes.load_player(weights)
+    model = player.senses.model if isinstance(player, Agent) else getattr(player, "model", None)
+    return model or model_weights.load("smn-maze"), player
 
 
 def open_tour(

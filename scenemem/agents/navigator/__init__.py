@@ -1,0 +1,1 @@
+"""A navigator that needs no training: it plans on a memory, and learns its body from poses."""
