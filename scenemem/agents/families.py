@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from scenemem.agents.actor_critic import config as actor_critic
 from scenemem.agents.config import AgentConfig
 from scenemem.agents.dqn import config as dqn
+from scenemem.agents.mah import config as mah
+from scenemem.agents.mmn import config as mmn
 
 
 class Family(NamedTuple):
@@ -23,6 +25,8 @@ FAMILIES = {
     "foresim": Family(
         actor_critic.FORESIM_PRESETS, "scenemem.agents.actor_critic.foresim:ForesimModule"
     ),
+    "mmn": Family(mmn.PRESETS, "scenemem.agents.mmn.module:MmnModule"),
+    "mah": Family(mah.PRESETS, "scenemem.agents.mah.module:MahModule"),
 }
 
 

@@ -165,7 +165,7 @@ def _draw_route(
     """x and y along a shortest way between two random tiles. It keeps near the straight line."""
     for goal in rng.permutation(np.argwhere(layout.T == FREE)):
         distances = _distances_from(layout, *goal)
-        if len(starts := np.argwhere(distances.T == distance)):
+        if len(starts := np.argwhere(distances == distance)[:, ::-1].copy()):
             break
     return _descend(distances, starts[rng.integers(len(starts))], goal)
 

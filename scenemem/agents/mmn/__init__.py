@@ -1,0 +1,1 @@
+"""The map-conditioned navigator (Zhao and Wong, 2024): a learned model, and search in it."""
