@@ -14,12 +14,17 @@ if TYPE_CHECKING:
     from scenemem.integrations.wrappers import SceneMemoryWrapper
     from scenemem.models.modules import Encode, Read, Render, Write
     from scenemem.models.weights import load, load_memory, register_model
+    from scenemem.odometry import Drift
     from scenemem.pretrain.data_module import SceneDataModule
     from scenemem.pretrain.module import SceneModule
     from scenemem.queries.finding.search import Found
     from scenemem.remember import Memory
+    from scenemem.remember.tracking import Reckoner
+    from scenemem.sim.drifting import DriftingPose
 
 __all__ = [
+    "Drift",
+    "DriftingPose",
     "Encode",
     "Found",
     "Memory",
@@ -27,6 +32,7 @@ __all__ = [
     "Play",
     "Policy",
     "Read",
+    "Reckoner",
     "Render",
     "SceneDataModule",
     "SceneMemoryWrapper",
@@ -44,6 +50,8 @@ _tasks.register()
 
 # torch takes seconds to import, and neither the simulator nor `--help` needs it.
 _LAZY = {
+    "Drift": "odometry",
+    "DriftingPose": "sim.drifting",
     "Encode": "models.modules",
     "Found": "queries.finding.search",
     "Memory": "remember",
@@ -51,6 +59,7 @@ _LAZY = {
     "Play": "agents.play",
     "Policy": "agents.policy",
     "Read": "models.modules",
+    "Reckoner": "remember.tracking",
     "Render": "models.modules",
     "SceneMemoryWrapper": "integrations.wrappers",
     "SceneDataModule": "pretrain.data_module",

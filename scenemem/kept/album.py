@@ -13,6 +13,8 @@ class Album(NamedTuple):
     scale: float
     """The typical depth of a view."""
     up: Float[np.ndarray, "3"]
+    lens_doubt: float = 0.0
+    """The deviation of the focal length, as a share of it, where that is only an estimate."""
 
 
 @runtime_checkable

@@ -31,6 +31,11 @@ class LensFinder:
         self.fitted = 0
         """How many pairs of views the parameters rest on."""
 
+    @property
+    def doubt(self) -> float:
+        """Roughly the focal length's deviation, as a share of it."""
+        return 0.3 / (1 + self.fitted) ** 0.6
+
     def lens(self, size: Size) -> Lens:
         focal, aspect, across, down = self.parameters
         pixels = _USUAL_FOCAL * max(size) * np.exp(focal)

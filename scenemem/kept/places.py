@@ -29,7 +29,8 @@ class Places(State):
 
     def album(self, scene: int) -> Album:
         place = self[scene]
-        return Album(place.kept, place.scale, place.trail.up())
+        given = place.camera is None or place.camera[0] is not None or place.kept.newest.calibrated
+        return Album(place.kept, place.scale, place.trail.up(), 0 if given else place.finder.doubt)
 
     def kept(self, scene: int) -> Frames | None:
         return self[scene].kept.frames()

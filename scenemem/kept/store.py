@@ -89,6 +89,10 @@ class KeptViews:
     def __iter__(self) -> Iterator[View]:
         return iter(self._views)
 
+    @property
+    def newest(self) -> View:
+        return self._views[self.times[: len(self)].argmax()]
+
     def stamp(self, view: View) -> None:
         """Date a frame as the newest."""
         view.time, self.clock = self.clock, self.clock + 1

@@ -17,11 +17,12 @@ from scenemem.memory.isolation import isolated
 from scenemem.memory.protocols import Remembering, Sight, Spatial
 from scenemem.remember.finding import Finding
 from scenemem.remember.maps import Maps
+from scenemem.remember.tracking import Tracking
 
 _CHUNK = 32  # Views at a time: the work stays in cache, and its memory does not grow with a call.
 
 
-class Memory(Maps, Finding):
+class Memory(Maps, Finding, Tracking):
     """What a model remembers of one scene, or of `batch` separate scenes.
 
     Images are uint8 RGB, (..., H, W, 3). Poses are (..., 3) as x, y and yaw, or (..., 4, 4)
