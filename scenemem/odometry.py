@@ -1,6 +1,7 @@
 """How odometry errs, and how its steps chain onto other poses."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,17 +25,40 @@ class Drift:
                 f"got {self.step} and {self.turn}"
             )
 
-    def erred(self, start: np.ndarray, end: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """`end`, as odometry that was right at `start` would give it. The errors lie on the ground
-        and about the z axis, as with wheels or an inertial unit."""
-        is_matrix = end.shape[-1] == 4
-        step = (end - start)[..., :2, 3] if is_matrix else (end - start)[..., :2]
-        errors = rng.standard_normal((*step.shape[:-1], 3)) * (self.step, self.step, self.turn)
-        errors[..., :2] *= np.linalg.norm(step, axis=-1, keepdims=True)
-        if not is_matrix:
-            return end + errors
-        motion = geometry.ground_motion(errors)
-        return geometry.compose(motion[..., :3, :3] @ end[..., :3, :3], (motion + end)[..., :3, 3])
+
+USUAL_DRIFT = Drift()
+
+
+class Odometers:
+    """One for each of a batch of worlds. Their errors lie on the ground and about the z axis, as
+    with wheels or an inertial unit. A pose has `shape`: (3,) or (4, 4)."""
+
+    def __init__(self, drift: Drift, worlds: int, shape: tuple[int, ...]) -> None:
+        self.drift = drift
+        self.poses, self._true = np.zeros((2, worlds, *shape))
+        self._rngs: dict[int, np.random.Generator] = {}
+
+    def start(
+        self, worlds: Sequence[int], true: np.ndarray, rngs: Sequence[np.random.Generator]
+    ) -> None:
+        """Set some worlds to the truth, which has a row for every world. Nothing is drawn from
+        `rngs` themselves."""
+        for world, rng in zip(worlds, rngs, strict=True):
+            self.poses[world] = self._true[world] = true[world]
+            self._rngs[world] = rng.spawn(1)[0]
+
+    def advance(self, true: np.ndarray) -> None:
+        drift, is_matrix = self.drift, true.shape[-1] == 4
+        steps = (true - self._true)[:, :2, 3] if is_matrix else (true - self._true)[:, :2]
+        errors = np.array([self._rngs[world].standard_normal(3) for world in range(len(true))])
+        errors *= drift.step, drift.step, drift.turn
+        errors[:, :2] *= np.linalg.norm(steps, axis=1, keepdims=True)
+        if is_matrix:
+            motion = geometry.ground_motion(errors)
+            felt = geometry.compose(motion[:, :3, :3] @ true[:, :3, :3], (motion + true)[:, :3, 3])
+        else:
+            felt = true + errors
+        self.poses, self._true = carried(self.poses, self._true, felt), true.astype(np.float64)
 
 
 def carried(pose: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:

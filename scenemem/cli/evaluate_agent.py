@@ -17,6 +17,7 @@ def evaluate_agent(
     options: tuple[str, ...] = (),
     size: int | None = None,
     pose_noise: float = 0.0,
+    drift: bool = False,
     epsilon: float | None = None,
     model: str | None = None,
     device: str = "auto",
@@ -34,6 +35,7 @@ def evaluate_agent(
         options: Arguments of the task or environment, as NAME=VALUE; by default the agent's own.
         size: The side of the mazes; by default the task's.
         pose_noise: The deviation of errors in each x and y (units) and yaw (radians).
+        drift: Poses come from odometry, with errors of 2% of each step and 0.5 degrees a step.
         epsilon: The share of random actions; by default 0.05, and 0 for the navigator.
         model: The navigator's scene model, by default smn-maze; or an agent's, if that is no
             longer beside its weights.
@@ -44,9 +46,10 @@ def evaluate_agent(
 
     player = mazes.load_player(weights, model, device)
     given = parse_options(options) | ({} if size is None else {"size": size})
+    given |= {"drift": True} if drift else {}
     if outside := env or getattr(player, "keys", None):
-        if task or pose_noise:
-            raise ValueError("--task and --pose-noise are for our own tasks, not for an --env")
+        if task or pose_noise or drift:
+            raise ValueError("--task, --pose-noise and --drift are for our tasks, not for an --env")
         look_here_for_modules()
         epsilon = EPSILON if epsilon is None else epsilon
         result = any_env.evaluate(player, env, episodes, seed, epsilon, **given)  # type: ignore[arg-type]

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from scenemem.odometry import Drift
+
 
 class Named(str):
     """A name in JSON. Within a program it also carries the thing, so `spec.make()` still works."""
@@ -23,6 +25,8 @@ def named(name: str, thing: Any) -> Named:
 def for_spec(value: Any) -> Any:
     if callable(value):
         return named(f"<function {getattr(value, '__name__', '')}>", value)
+    if isinstance(value, Drift):
+        return named(repr(value), value)
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     return value

@@ -14,12 +14,13 @@ from scenemem.integrations.sensors import Getter, Reading, Sensors
 from scenemem.integrations.specs import for_spec, from_spec, named
 from scenemem.models import weights
 from scenemem.models.model import MemoryModel
-from scenemem.remember import Memory
+from scenemem.odometry import Drift
+from scenemem.remember.tracking import Reckoner
 
 type Info = dict[str, Any]
 type Observation = dict[str, Any]
 
-GAIN = "entropy_gain"
+GAIN, TRACKED = "entropy_gain", "tracked_pose"
 
 
 class _Remembering:
@@ -40,6 +41,7 @@ class _Remembering:
         views: int | None = 0,
         curiosity: float = 0.0,
         curiosity_cap: float = 0.3,
+        track: bool | Drift = False,
     ) -> None:
         if not (np.isfinite(curiosity) and min(curiosity, curiosity_cap) >= 0):
             raise ValueError("curiosity and curiosity_cap must be 0 or more")
@@ -55,10 +57,16 @@ class _Remembering:
             batch, space = env.num_envs, env.single_observation_space
         else:
             batch, space = None, env.observation_space
-        self.memory = model.new_memory(batch, fade, views)
+        if not isinstance(track, bool | Drift):
+            raise ValueError(f"track must be True, False or a scenemem.Drift, not {track!r}")
+        self.memory = model.new_memory(batch, fade, (views or None) if track else views)
+        self._reckoner = None
+        if track:
+            self.memory.check_views()
+            self._reckoner = Reckoner(self.memory, Drift() if track is True else track)
         if self.sensors.sample:  # So that what the model does not take is refused now.
-            self.write(self.memory, self.sensors.sample)
-            self.memory.reset()
+            self.write(self.sensors.sample)
+            self.reset()
         self._whole = None if isinstance(space, spaces.Dict) else "observation"
         if self.sensors.whole_is_image:
             self._whole = "image"
@@ -70,11 +78,20 @@ class _Remembering:
             parts[key] = spaces.Box(-np.inf, np.inf, shape, np.float32)
         self.space: spaces.Dict = spaces.Dict(parts)
 
-    def write(self, memory: Memory, reading: Reading) -> tuple[Any, Any]:
-        """The gain, and the code if one is wanted."""
-        optional = dict(reading)
-        images, poses = optional.pop("image"), optional.pop("pose")
-        return memory.write(images, poses, **optional), memory.read(poses) if self.key else None
+    def reset(self, mask: np.ndarray | None = None) -> None:
+        self.memory.reset(mask)
+        if self._reckoner:
+            self._reckoner.reset(mask)
+
+    def write(self, reading: Reading, worlds: np.ndarray | None = None) -> tuple[Info, Any]:
+        """What goes to the info, and the code if one is wanted. `reading` is of `worlds` alone."""
+        memory, optional = self.memory if worlds is None else self.memory[worlds], dict(reading)
+        images, poses, info = optional.pop("image"), optional.pop("pose"), {}
+        if self._reckoner:
+            camera = optional.get("intrinsics"), optional.get("mask")
+            poses = info[TRACKED] = self._reckoner(images, poses, *camera, worlds)
+        info[GAIN] = memory.write(images, poses, **optional)
+        return info, memory.read(poses) if self.key else None
 
     def joined(self, observation: Any, code: np.ndarray | None) -> Observation:
         parts = {self._whole: observation} if self._whole else dict(observation)
@@ -100,9 +117,11 @@ class SceneMemoryWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
         mask: The same for booleans that are false on an overlay; or one such image.
         key: The name of the code in the observation. With None, no code is read.
         fade: The share of a cell's contents that each new view of it replaces.
-        views: The most views that a world keeps whole, which only renders need.
+        views: The most views that a world keeps whole, which renders and `find` need.
         curiosity: Reward added for each nat of gain.
         curiosity_cap: The most that is added in one step.
+        track: Take the pose as odometry, and correct it before each write. The result is in
+            `info["tracked_pose"]`. A `Drift` says how the odometry errs. It keeps views.
     """
 
     def __new__(cls, env: Any = None, *args: Any, **options: Any) -> Any:
@@ -125,7 +144,7 @@ class SceneMemoryWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
     ) -> tuple[Observation, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
         self._ended = False
-        self.memory.reset()
+        self._shared.reset()
         return self._observe(observation, info)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
@@ -134,14 +153,14 @@ class SceneMemoryWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
         restarted = self._ended and not (terminated or truncated)
         self._ended = terminated or truncated
         if restarted:
-            self.memory.reset()
+            self._shared.reset()
         observation, info = self._observe(observation, info)
         bonus = 0.0 if restarted else float(self._shared.bonus(info[GAIN]))
         return observation, float(reward) + bonus, terminated, truncated, info
 
     def _observe(self, observation: Any, info: Info) -> tuple[Observation, Info]:
-        gain, code = self._shared.write(self.memory, self._shared.sensors(observation, info))
-        return self._shared.joined(observation, code), info | {GAIN: gain}
+        written, code = self._shared.write(self._shared.sensors(observation, info))
+        return self._shared.joined(observation, code), info | written
 
 
 class VectorSceneMemoryWrapper(VectorWrapper):
@@ -166,7 +185,7 @@ class VectorSceneMemoryWrapper(VectorWrapper):
         mask = np.array((options or {}).get("reset_mask", self._everyone))
         observation, info = self.env.reset(seed=seed, options=options)
         mask, self._started = mask if self._started else self._everyone, True
-        self.memory.reset(mask)
+        self._shared.reset(mask)
         self._resets_next &= ~mask
         info = self._write(self._shared.sensors(observation, info), info, mask)
         return self._shared.joined(observation, self._code), info
@@ -181,22 +200,28 @@ class VectorSceneMemoryWrapper(VectorWrapper):
             reading = {name: part.copy() for name, part in reading.items()}
             info, restarted = self._finish(observation, reading, info, ended), ended
             reward = reward + self._shared.bonus(info["final_info"][GAIN])
-        self.memory.reset(restarted)
+        self._shared.reset(restarted)
         info = self._write(reading, info, self._everyone)
         reward = reward + self._shared.bonus(info[GAIN]) * ~restarted
         return self._shared.joined(observation, self._code), reward, terminated, truncated, info
 
     def _write(self, reading: Reading, info: Info, mask: np.ndarray) -> Info:
-        gain = np.zeros(self.num_envs)
+        written: Info = {GAIN: np.zeros(0)}
         if mask.all():
-            gain[:], self._code = self._shared.write(self.memory, reading)
+            written, self._code = self._shared.write(reading)
         elif mask.any():
             chosen = {name: part[mask] for name, part in reading.items()}
-            gain[mask], code = self._shared.write(self.memory[mask], chosen)
+            written, code = self._shared.write(chosen, mask)
             if code is not None:
                 self._code = self._code.copy()
                 self._code[mask] = code
-        return info | {GAIN: gain, f"_{GAIN}": mask.copy()}
+        for name, rows in written.items():
+            info = info | {
+                name: np.zeros((self.num_envs, *rows.shape[1:])),
+                f"_{name}": mask.copy(),
+            }
+            info[name][mask] = rows
+        return info
 
     def _finish(self, observation: Any, fresh: Reading, info: Info, ended: np.ndarray) -> Info:
         """Write the last frames of episodes that have already been reset."""

@@ -57,6 +57,16 @@ class Scenes:
         with self.state.lock, isolated(self.model.device, gradients):
             yield Inputs(self.model, self.state, self._scenes)
 
+    def check_views(self) -> Keeping:
+        """Raise ValueError unless it keeps views with depth, as `find` and `track` need."""
+        self._mapper()
+        if not isinstance(self.state, Keeping):
+            raise ValueError(
+                "finding and tracking work from kept views, and this memory keeps none: it was "
+                "made with views=0, or its model has no recall"
+            )
+        return self.state
+
     def _mapper(self) -> Mapping:
         if not isinstance(self.model, Mapping):
             raise ValueError(
@@ -80,10 +90,5 @@ class Scenes:
 
     def _albums(self) -> list[Album]:
         """Each scene's kept views, within `using`."""
-        self._mapper()
-        if not isinstance(self.state, Keeping):
-            raise ValueError(
-                "finding and tracking work from kept views, and this memory keeps none: it was "
-                "made with views=0, or its model has no recall"
-            )
-        return [self.state.album(scene) for scene in self._numbers()]
+        state = self.check_views()
+        return [state.album(scene) for scene in self._numbers()]

@@ -10,7 +10,7 @@ from scenemem.frames import Frames, as_poses
 from scenemem.kept.album import Album
 from scenemem.kept.view import resized, to_lens, to_rgba
 from scenemem.memory.arrays import Array, host, like
-from scenemem.odometry import Drift, carried
+from scenemem.odometry import USUAL_DRIFT, Drift, carried
 from scenemem.queries.tracking.tracker import track
 from scenemem.remember.scenes import Scenes
 
@@ -22,7 +22,7 @@ class Tracking(Scenes):
         guess: Array,
         intrinsics: Any = None,
         mask: Any = None,
-        drift: Drift = Drift(),
+        drift: Drift = USUAL_DRIFT,
     ) -> Array:
         """The pose of an image that is about to be written, in the form of `guess`, as float64.
 
@@ -32,7 +32,10 @@ class Tracking(Scenes):
         given = host(guess)
         on_ground = given.shape[-1:] == (3,)
         with self.using() as inputs:
-            albums, frames = self._albums(), inputs.frames(host(image), given, intrinsics, None, mask)
+            albums, frames = (
+                self._albums(),
+                inputs.frames(host(image), given, intrinsics, None, mask),
+            )
             if given.shape[: -1 if on_ground else -2] != self._scenes.shape:
                 raise ValueError(f"track takes one pose for each scene, not shape {given.shape}")
             poses = given.astype(np.float64).reshape(len(frames), *given.shape[self._scenes.ndim :])
@@ -42,7 +45,9 @@ class Tracking(Scenes):
                 before = frames.poses[scene]
                 after = _tracked(album, frames[scene : scene + 1], drift, on_ground)
                 if on_ground:
-                    old, new = geometry.matrix_to_ground(geometry.upright(album.up) @ [before, after])
+                    old, new = geometry.matrix_to_ground(
+                        geometry.upright(album.up) @ [before, after]
+                    )
                     poses[scene] += *(new - old)[:2], geometry.wrap(new[2] - old[2])
                 else:
                     poses[scene] += self.model.upright.T @ (after - before)
@@ -53,7 +58,9 @@ def _tracked(album: Album, frame: Frames, drift: Drift, on_ground: bool) -> geom
     newest = album.kept.newest
     image = to_rgba(frame.images[0], None if frame.mask is None else frame.mask[0])
     lens = newest.lens if frame.intrinsics is None else to_lens(frame.intrinsics[0], frame.size)
-    return track(album, resized(image, newest.image.shape[:2]), lens, frame.poses[0], drift, on_ground)
+    return track(
+        album, resized(image, newest.image.shape[:2]), lens, frame.poses[0], drift, on_ground
+    )
 
 
 class Reckoner:
@@ -62,7 +69,7 @@ class Reckoner:
     Write each image at the pose that comes back, before the next call.
     """
 
-    def __init__(self, memory: Tracking, drift: Drift = Drift()) -> None:
+    def __init__(self, memory: Tracking, drift: Drift = USUAL_DRIFT) -> None:
         self.memory, self.drift = memory, drift
         self._last: list[tuple[np.ndarray, np.ndarray] | None] = [None] * (memory.batch or 1)
         """Each scene's tracked pose, and odometry's."""
@@ -83,7 +90,9 @@ class Reckoner:
         lasts = [self._last[scene] for scene in numbers]
         if len(now) != len(lasts) or any(last and last[0].shape != now[0].shape for last in lasts):
             raise ValueError(f"expected one pose a scene, always in one form; got {given.shape}")
-        guess = [carried(*last, pose) if last else pose for last, pose in zip(lasts, now, strict=True)]
+        guess = [
+            carried(*last, pose) if last else pose for last, pose in zip(lasts, now, strict=True)
+        ]
         tracked = memory.track(image, np.reshape(guess, given.shape), intrinsics, mask, self.drift)
         for scene, *last in zip(numbers, tracked.reshape(now.shape).copy(), now, strict=True):
             self._last[scene] = last[0], last[1]
@@ -91,5 +100,7 @@ class Reckoner:
 
     def reset(self, mask: Any = None) -> None:
         """Begin new walks: everywhere, or where the boolean `mask` is true. The memory stays."""
-        for scene in np.arange(len(self._last))[slice(None) if mask is None else host(mask).ravel()]:
+        for scene in np.arange(len(self._last))[
+            slice(None) if mask is None else host(mask).ravel()
+        ]:
             self._last[scene] = None

@@ -8,7 +8,9 @@ import numpy as np
 from gymnasium import spaces
 from jaxtyping import Bool, Float, UInt8
 
+from scenemem.odometry import Drift, Odometers
 from scenemem.sim import body, layouts, renderer
+from scenemem.sim.drifting import unbounded
 from scenemem.sim.scenes import Scenes, concatenate
 
 type Observation = dict[str, np.ndarray]
@@ -20,11 +22,17 @@ class Worlds(ABC):
     """`scenes` and `poses` are the true state, for scoring and pictures.
 
     With `continuous`, an action is two numbers from -1 to 1: speed, from standing to a full step,
-    and the turn. With `with_map`, observations hold the floor plan.
+    and the turn. With `with_map`, observations hold the floor plan. With `drift`, their pose is
+    that of odometry.
     """
 
     def __init__(
-        self, count: int, size: int, continuous: bool = False, with_map: bool = False
+        self,
+        count: int,
+        size: int,
+        continuous: bool = False,
+        with_map: bool = False,
+        drift: bool = False,
     ) -> None:
         layouts.check_maze_size(size)
         if count < 1:
@@ -41,6 +49,11 @@ class Worlds(ABC):
         )
         if with_map:
             self.observation_space["map"] = spaces.Box(0, 1, (size, size), np.uint8)
+        if drift not in (True, False):
+            raise ValueError(f"drift is true or false, not {drift!r}; DriftingPose takes amounts")
+        self._odometers = Odometers(Drift(), count, (3,)) if drift else None
+        if drift:
+            self.observation_space["pose"] = unbounded(self.observation_space["pose"])
 
     def reset(self, worlds: Sequence[int], rngs: Sequence[np.random.Generator]) -> None:
         for world, rng in zip(worlds, rngs, strict=True):
@@ -49,14 +62,19 @@ class Worlds(ABC):
                 batch[world] = part[0]
             self.poses[world] = *start, rng.uniform(-np.pi, np.pi)
             self._begin(world, rng)
+        if self._odometers:
+            self._odometers.start(worlds, self.poses, rngs)
 
     def step(self, actions: np.ndarray) -> Outcome:
         controls, before = self._controls(actions), self.poses[:, :2].copy()
         body.move(self.scenes.layouts, self.poses, controls)
+        if self._odometers:
+            self._odometers.advance(self.poses)
         return self._judge(before)
 
     def observe(self) -> Observation:
-        observation = {"image": self.images(), "pose": self.poses.astype(np.float32)}
+        poses = self._odometers.poses if self._odometers else self.poses
+        observation = {"image": self.images(), "pose": poses.astype(np.float32)}
         if self._with_map:
             observation["map"] = (self.scenes.layouts != layouts.FREE).astype(np.uint8)
         return observation

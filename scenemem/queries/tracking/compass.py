@@ -54,9 +54,7 @@ def read_compass(
 
 
 @fast
-def bearings(
-    edges: Edges, lens: Lens, rotation: Float[np.ndarray, "3 3"]
-) -> Bearings:
+def bearings(edges: Edges, lens: Lens, rotation: Float[np.ndarray, "3 3"]) -> Bearings:
     """`rotation` is the camera's, in a frame with z up."""
     found, count = np.empty((len(edges), 2)), 0
     for u0, v0, u1, v1, error in edges:

@@ -40,7 +40,9 @@ def _refined(image: Any, rough: Any) -> Any:
 
 
 @fast
-def _fit(image: Any, x0: Any, y0: Any, x1: Any, y1: Any) -> tuple[float, float, float, float, float]:
+def _fit(
+    image: Any, x0: Any, y0: Any, x1: Any, y1: Any
+) -> tuple[float, float, float, float, float]:
     """Of an edge that runs more across than down. An error of 0 means that there is none."""
     first, last = max(int(min(x0, x1) + 1), 0), min(int(max(x0, x1)), image.shape[1] - 1)
     points, count = np.empty((max(last - first + 1, 0), 2)), 0
@@ -65,4 +67,10 @@ def _fit(image: Any, x0: Any, y0: Any, x1: Any, y1: Any) -> tuple[float, float, 
     slope = ((x - middle) * y).sum() / ((x - middle) ** 2).sum()
     scatter = np.sqrt(((y - height - slope * (x - middle)) ** 2).sum() / (count - 2))
     start, end = height + slope * (x[0] - middle), height + slope * (x[-1] - middle)
-    return x[0], start, x[-1], end, np.hypot(scatter, _FINEST) * np.sqrt(12 / count / (1 + slope**2))
+    return (
+        x[0],
+        start,
+        x[-1],
+        end,
+        np.hypot(scatter, _FINEST) * np.sqrt(12 / count / (1 + slope**2)),
+    )

@@ -88,7 +88,9 @@ def _fit(
     album: Album, view: View, theirs: Plane, ours: Plane, lens: Lens, motion: np.ndarray
 ) -> tuple[Twist, np.ndarray, Twist, float]:
     nearness = view.nearness * np.float32(album.scale)
-    patches, tried = follow_patches(theirs, nearness, view.confidence, view.lens, ours, lens, motion)
+    patches, tried = follow_patches(
+        theirs, nearness, view.confidence, view.lens, ours, lens, motion
+    )
     twist, information, pull, agreeing = fit_motion(patches, motion, _LOOSE)
     return twist, information, pull, agreeing / (tried + _FEWEST / _SOME)
 

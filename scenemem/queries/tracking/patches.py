@@ -132,7 +132,10 @@ def _slide(image: Any, work: Any) -> tuple[float, float, float, float, float, fl
     for _ in range(_STEPS):
         total = squares = xr = yr = f32(0)
         for at in range(_SIDE * _SIDE):
-            u, v = min(max(us[at] + right, f32(0)), last_u), min(max(vs[at] + lower, f32(0)), last_v)
+            u, v = (
+                min(max(us[at] + right, f32(0)), last_u),
+                min(max(vs[at] + lower, f32(0)), last_v),
+            )
             i, j = np.uint32(u), np.uint32(v)
             corners = image[j, i], image[j, i + one], image[j + one, i], image[j + one, i + one]
             miss = between(*corners, u - f32(i), v - f32(j)) - template[at]

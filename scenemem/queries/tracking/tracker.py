@@ -1,18 +1,15 @@
 """Weighs odometry against the kept views and the compass."""
 
-from typing import Any
-
 import numpy as np
 from jaxtyping import Float
 
 from scenemem import geometry
 from scenemem.geometry import Poses
 from scenemem.kept.album import Album
-from scenemem.kept.sampling import fast
 from scenemem.kept.view import Lens, Rgba
 from scenemem.odometry import Drift
 from scenemem.queries.tracking.compass import read_compass
-from scenemem.queries.tracking.keyframes import consult, moved
+from scenemem.queries.tracking.keyframes import Testimony, consult, moved
 
 _BLIND = 25  # Steps of drift that a guess may hold, after views that gave no evidence.
 _LOST = 0.1  # In scales and in radians: the error of a guess that is simply wrong.
@@ -45,9 +42,8 @@ def track(
         correction, variance = _weigh(
             np.stack([a_step, _BLIND * a_step, _LOST**2 * free]),
             a_step * np.repeat([1, _LEFT_A_STEP**2], 3),
-            basis.T @ np.stack([each.information for each in heard]) @ basis,
-            np.stack([each.pull for each in heard]) @ basis,
-            np.array([each.age for each in heard]),
+            heard,
+            basis,
         )
     variance += (_LEFT_IN_ALL * drift.turn) ** 2
     turned = upright @ moved(guess, basis @ correction, album.scale)[:3, :3]
@@ -57,26 +53,26 @@ def track(
     return moved(guess, basis @ correction, album.scale)
 
 
-@fast
 def _weigh(
-    priors: Float[np.ndarray, "case 6"], ageing: Any, informations: Any, pulls: Any, ages: Any
-) -> tuple[Any, float]:
+    priors: Float[np.ndarray, "case 6"],
+    ageing: Float[np.ndarray, "6"],
+    heard: list[Testimony],
+    basis: Float[np.ndarray, "6 6"],
+) -> tuple[Float[np.ndarray, "6"], float]:
     """The correction, and the variance of its yaw: a mean over the cases, by how likely each is.
 
     Views come newest first. An older one has drifted further from the camera, so the doubt grows
     by `ageing` for each frame in between, and the oldest view has the last word.
     """
-    means, variances, likelihoods = np.zeros(priors.shape), np.zeros(len(priors)), _ODDS.copy()
-    for case, mean in enumerate(means):
-        covariance, age = np.diag(priors[case]), 1
-        for view in range(len(ages)):
-            information, pull = informations[view], pulls[view]
-            covariance, age = covariance + np.diag(ageing * (ages[view] - age)), ages[view]
-            gain, left = np.eye(6) + covariance @ information, pull - information @ mean
-            covariance = np.linalg.inv(gain) @ covariance
-            fit = (pull + left) @ mean + left @ covariance @ left
-            likelihoods[case] += (fit - np.log(np.linalg.det(gain))) / 2
-            mean += covariance @ left
-        variances[case] = covariance[5, 5]
+    means, covariances = np.zeros(priors.shape), priors[..., None] * np.eye(6)
+    likelihoods, age = _ODDS, 1
+    for each in heard:
+        information, pull = basis.T @ each.information @ basis, each.pull @ basis
+        covariances, age = covariances + np.diag(ageing * (each.age - age)), each.age
+        gains, left = np.eye(6) + covariances @ information, pull - means @ information
+        covariances = np.linalg.solve(gains, covariances)
+        steps = (covariances @ left[..., None])[..., 0]
+        fits = ((pull + left) * means + left * steps).sum(1) - np.linalg.slogdet(gains)[1]
+        means, likelihoods = means + steps, likelihoods + fits / 2
     weights = np.exp(likelihoods - likelihoods.max())
-    return weights @ means / weights.sum(), weights @ variances / weights.sum()
+    return weights @ means / weights.sum(), weights @ covariances[:, 5, 5] / weights.sum()
