@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from scenemem.agents.play import Play
     from scenemem.agents.policy import Policy
     from scenemem.data.importers.convert import import_arrays, import_files
+    from scenemem.integrations.memory_env.envs import MemoryEnv, MemoryVectorEnv
     from scenemem.integrations.recorder import record
     from scenemem.integrations.wrappers import SceneMemoryWrapper
     from scenemem.models.modules import Encode, Read, Render, Write
@@ -28,6 +29,8 @@ __all__ = [
     "Encode",
     "Found",
     "Memory",
+    "MemoryEnv",
+    "MemoryVectorEnv",
     "Navigator",
     "Play",
     "Policy",
@@ -55,6 +58,8 @@ _LAZY = {
     "Encode": "models.modules",
     "Found": "queries.finding.search",
     "Memory": "remember",
+    "MemoryEnv": "integrations.memory_env.envs",
+    "MemoryVectorEnv": "integrations.memory_env.envs",
     "Navigator": "agents.navigator.policy",
     "Play": "agents.play",
     "Policy": "agents.policy",

@@ -18,9 +18,9 @@ from scenemem import geometry
 from scenemem.agents import weights as agent_weights
 from scenemem.agents.dqn.config import PRESETS, DqnConfig
 from scenemem.agents.dqn.episodic import EpisodicCuriosity, episodic_reward
-from scenemem.agents.dqn.mirror import Mirror
 from scenemem.agents.dqn.module import DqnModule, double_dqn_target
-from scenemem.agents.dqn.replay import Transitions
+from scenemem.agents.off_policy.mirror import Mirror
+from scenemem.agents.off_policy.replay import Transitions
 from scenemem.agents.play import Play
 from scenemem.agents.policy import RandomPolicy, TimeStep
 from scenemem.agents.senses import Senses, glimpse

@@ -3,8 +3,8 @@ import torch
 
 from scenemem.agents.dqn.config import DqnConfig
 from scenemem.agents.dqn.module import DqnModule
-from scenemem.agents.dqn.replay import Replay, Step
-from scenemem.agents.dqn.replay_files import ReplayFiles
+from scenemem.agents.off_policy.replay import Replay, Step
+from scenemem.agents.off_policy.replay_files import ReplayFiles
 from scenemem.agents.senses import Percept
 from scenemem.sim.wrappers import make_envs
 

@@ -10,8 +10,8 @@ import torch
 import scenemem
 from scenemem import files
 from scenemem.agents import weights as agent_weights
-from scenemem.agents.dqn.replay import Replay
-from scenemem.agents.dqn.replay_files import ReplayFiles
+from scenemem.agents.off_policy.replay import Replay
+from scenemem.agents.off_policy.replay_files import ReplayFiles
 from scenemem.cli.main import main
 from scenemem.data.store import SceneFile
 from scenemem.files import tensor_files, versions

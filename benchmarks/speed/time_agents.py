@@ -122,6 +122,27 @@ def wrapper(worlds: int | None, steps: int) -> Row:
     return rate(Row(name, UNIT), actions.size, play)
 
 
+def memory_env(steps: int) -> Iterator[Row]:
+    """In the memory of a walk. Panoramas are rendered on first visits, so the same play repeats."""
+    memory, walk = scenemem.load("smn-maze").new_memory(), gymnasium.make(IDS["point-goal"])
+    walk.reset(seed=0)
+    for action in np.random.default_rng(0).integers(5, size=300):
+        seen = walk.step(action)[0]
+        memory.write(seen["image"], seen["pose"])
+
+    def play(envs: gymnasium.vector.VectorEnv, steps: int) -> None:
+        envs.reset(seed=0)
+        for actions in np.random.default_rng(0).integers(5, size=(steps - 1, envs.num_envs)):
+            envs.step(actions)
+
+    exact, envs = (scenemem.MemoryVectorEnv(memory, 32, cache=cache) for cache in (0, 1024))
+    name = "MemoryEnv, 32 worlds, rendering every frame"
+    play(exact, 2)
+    yield rate(Row(name, UNIT), 32 * 10, play, exact, 10)
+    for state in ("filling its cache", "cached"):
+        yield rate(Row(f"MemoryEnv, 32 worlds, {state}", UNIT, name), 32 * steps, play, envs, steps)
+
+
 def viewer(frames: int) -> Row:
     """While the agent plays at its highest speed."""
     with contextlib.redirect_stdout(io.StringIO()):
@@ -144,6 +165,7 @@ def rows(folder: Path) -> Iterator[Row]:
         yield wrapper(worlds, steps)
     record = lambda: scenemem.record(gymnasium.make(TASK), folder / "a.h5", 10_000)  # noqa: E731
     yield rate(Row("record", "frames/s"), 10_000, record)
+    yield from memory_env(200)
     yield viewer(200)
     yield peer(30_000)
     yield agent("dqn", 30_000, folder)

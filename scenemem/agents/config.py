@@ -35,7 +35,8 @@ class AgentConfig(RunConfig):
     task: str = "collect"
     """collect, point-goal, object-goal or map-goal."""
     env: str | None = None
-    """In place of a task, any Gymnasium environment with an image and a pose: ID, or module:ID."""
+    """In place of a task, any Gymnasium environment with an image and a pose: ID, or module:ID.
+    Or FILE.memory, to seek points in that remembered place."""
     image: str = "image"
     """With --env, the image's key in the observation."""
     pose: str = "pose"

@@ -9,6 +9,7 @@ from scenemem.agents.config import AgentConfig
 from scenemem.agents.dqn import config as dqn
 from scenemem.agents.mah import config as mah
 from scenemem.agents.mmn import config as mmn
+from scenemem.agents.sac_x import config as sac_x
 
 
 class Family(NamedTuple):
@@ -27,6 +28,7 @@ FAMILIES = {
     ),
     "mmn": Family(mmn.PRESETS, "scenemem.agents.mmn.module:MmnModule"),
     "mah": Family(mah.PRESETS, "scenemem.agents.mah.module:MahModule"),
+    "sac-x": Family(sac_x.PRESETS, "scenemem.agents.sac_x.module:SacXModule"),
 }
 
 

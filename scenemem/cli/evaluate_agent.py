@@ -31,7 +31,7 @@ def evaluate_agent(
         episodes: One maze each.
         seed: The first maze's seed.
         task: collect, point-goal, object-goal or image-goal; by default the agent's own.
-        env: In place of a task, a Gymnasium environment: ID, or module:ID.
+        env: In place of a task, a Gymnasium environment: ID, module:ID or FILE.memory.
         options: Arguments of the task or environment, as NAME=VALUE; by default the agent's own.
         size: The side of the mazes; by default the task's.
         pose_noise: The deviation of errors in each x and y (units) and yaw (radians).

@@ -15,9 +15,11 @@ from gymnasium.vector.utils import batch_space
 from scenemem.agents.config import FIRST_TRAINING_SEED
 from scenemem.agents.survey import survey
 from scenemem.integrations import features
+from scenemem.integrations.memory_env.envs import MemoryVectorEnv
 
 type Environment = str | Callable[..., gymnasium.Env[Any, Any]]
-"""An ID, `module:ID` to import the module that registers it, or a function that makes one."""
+"""An ID, `module:ID` to import the module that registers it, FILE.memory, or a function that
+makes one."""
 type Info = dict[str, Any]
 
 SCORING_SEEDS = 2**30
@@ -47,7 +49,9 @@ def open_envs(
 ) -> VectorEnv:
     """Ready for a trained agent, which knows its units."""
     try:
-        if isinstance(env, str):
+        if isinstance(env, str) and env.endswith(".memory"):
+            envs: VectorEnv = MemoryVectorEnv(env, worlds, **options)
+        elif isinstance(env, str):
             envs = gymnasium.make_vec(env, worlds, **options)
         else:
             envs = SyncVectorEnv([partial(env, **options)] * worlds)
@@ -74,6 +78,7 @@ class AnyView(VectorWrapper):
     key that holds numbers. Actions of several buttons become one choice among their combinations.
 
     The pose may be in the info. Without a key called `image`, the only RGB image is meant.
+    A `goal` of two real numbers, beside x, y and yaw, is also given from the agent's point of view.
     """
 
     def __init__(self, env: VectorEnv, image: str = "image", pose: str = "pose") -> None:
@@ -89,6 +94,9 @@ class AnyView(VectorWrapper):
             "place": spaces.Box(-np.inf, np.inf, features.place(poses).shape[1:], np.float64),
         }
         parts.pop(pose, None)
+        self._has_point = _is_point(parts.get("goal")) and poses.ndim == 2
+        if self._has_point:
+            usable["toward goal"] = spaces.Box(-np.inf, np.inf, (3,), np.float64)
         self.unused: list[str] = []
         self._others: dict[str, tuple[str, spaces.Space[Any]]] = {}
         for key, part in parts.items():
@@ -127,6 +135,8 @@ class AnyView(VectorWrapper):
     def _seen(self, parts: dict[str, Any], info: Info) -> dict[str, np.ndarray]:
         poses = self._poses(parts, info)
         seen = {"image": parts[self._image], "pose": poses, "place": features.place(poses)}
+        if self._has_point:
+            seen["toward goal"] = features.toward(parts["goal"], poses)
         others = self._others.items()
         return seen | {name: features.flatten(parts[key], space) for name, (key, space) in others}
 
@@ -149,6 +159,10 @@ class AnyView(VectorWrapper):
                 f"step; it has shape {np.shape(given)[1:]}"
             )
         return poses
+
+
+def _is_point(space: spaces.Space[Any] | None) -> bool:
+    return isinstance(space, spaces.Box) and space.shape == (2,) and space.low.dtype.kind == "f"
 
 
 def _image_key(parts: dict[str, spaces.Space[Any]], wanted: str) -> str:

@@ -54,3 +54,10 @@ def place(poses: Float[np.ndarray, "world ..."]) -> Numbers:
     if poses.ndim == 3:
         return np.column_stack([poses[:, :3, 3], poses[:, :3, 2]])
     return np.column_stack([poses[:, :2], np.cos(poses[:, 2]), np.sin(poses[:, 2])])
+
+
+def toward(points: Float[np.ndarray, "world 2"], poses: Float[np.ndarray, "world 3"]) -> Numbers:
+    """How far each point is, and the cosine and sine of its bearing from the heading."""
+    dx, dy = (points - poses[:, :2]).T
+    bearing = np.arctan2(dy, dx) - poses[:, 2]
+    return np.column_stack([np.hypot(dx, dy), np.cos(bearing), np.sin(bearing)])

@@ -84,3 +84,8 @@ class Mapping(Protocol):
 
     def look(self, state: Any, cameras: Cameras) -> Sight: ...
     def scene_map(self, state: Any, scene: int) -> SceneMap: ...
+
+    def usual_camera(
+        self, state: Any, scene: int
+    ) -> tuple[Float[np.ndarray, "4"], tuple[int, int]]:
+        """The lens of its renders, in shares of their sides, and the size that it works at."""

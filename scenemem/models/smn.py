@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from scenemem.frames import Cameras, Frames, spaced
 from scenemem.geometry import Poses
 from scenemem.kept.binned import BinnedViews
-from scenemem.kept.view import View, resized, sensed_nearness, to_kept_features, to_rgba
+from scenemem.kept.view import Lens, Size, View, resized, sensed_nearness, to_kept_features, to_rgba
 from scenemem.memory.arrays import host
 from scenemem.memory.lattice import SIDE, block
 from scenemem.memory.probes import probe_points
@@ -223,6 +223,9 @@ class RaySmn(SceneModel):
 
     def scene_map(self, state: State, scene: int) -> FieldMap:
         return FieldMap(self, state, scene)
+
+    def usual_camera(self, state: State, scene: int) -> tuple[Lens, Size]:
+        return self.controller.camera.lens(), self.config.image_size
 
     def keys(self, state: State, scene: int) -> Float[np.ndarray, "tile cell 3"]:
         return self.config.lattice.cells_of(state.tiles.contents(scene)[0])

@@ -143,6 +143,10 @@ class AnySmn(MemoryModel):
     def scene_map(self, state: Places, scene: int) -> VoxelMap:
         return VoxelMap(state[scene])
 
+    def usual_camera(self, state: Places, scene: int) -> tuple[Lens, Size]:
+        (query,) = self.queries(state, Cameras(np.eye(4)[None], np.array([scene])))
+        return query.lens, working_size(query.size)
+
     def keys(self, state: Places, scene: int) -> Float[np.ndarray, "tile cell 3"]:
         return state[scene].voxels.contents()[0]
 

@@ -43,7 +43,7 @@ def route(
         _nearest_free(plan, end, name) for end, name in zip(ends, ("start", "goal"), strict=True)
     )
     _, previous = sparse.csgraph.dijkstra(
-        _graph(blocked, price), directed=False, indices=first, return_predecessors=True
+        grid_graph(blocked, price), directed=False, indices=first, return_predecessors=True
     )
     way = [last]
     while way[-1] != first:
@@ -63,7 +63,8 @@ def _nearest_free(plan: FloorPlan, point: Float[np.ndarray, "2"], name: str) -> 
     return int(np.ravel_multi_index(tuple(free[distances.argmin()]), plan.occupancy.T.shape))
 
 
-def _graph(blocked: np.ndarray, price: np.ndarray) -> sparse.csr_array:
+def grid_graph(blocked: np.ndarray, price: np.ndarray) -> sparse.csr_array:
+    """Edges between neighbouring open cells, each in one direction. `price` is a cell's."""
     numbers, open_ = np.arange(blocked.size).reshape(blocked.shape), np.pad(~blocked, 1)
     edges = []
     for dx, dy in _STEPS:

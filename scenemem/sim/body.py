@@ -5,6 +5,8 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
+from jaxtyping import Float
 
 from scenemem.kernels import kernel
 from scenemem.sim.layouts import FREE
@@ -24,6 +26,28 @@ class Action(IntEnum):
 
 CONTROLS = np.array([[1, 0], [0, 1], [0, -1], [1, 1], [1, -1]], np.float64)
 """Each action's steps forward and turns anticlockwise."""
+
+
+def action_space(continuous: bool) -> spaces.Space[Any]:
+    return spaces.Box(-1, 1, (2,)) if continuous else spaces.Discrete(len(Action))
+
+
+def controls(actions: np.ndarray, worlds: int, continuous: bool) -> Float[np.ndarray, "world 2"]:
+    if not continuous:
+        return chosen(CONTROLS, actions, worlds)
+    is_numbers = actions.shape == (worlds, 2) and actions.dtype.kind in "fiu"
+    if not is_numbers or not np.isfinite(actions).all():
+        raise ValueError(f"expected a speed and a turn for each world, got {actions}")
+    return actions.clip(-1, 1) * np.array([0.5, 1]) + (0.5, 0)
+
+
+def chosen(
+    choices: Float[np.ndarray, "action control"], actions: np.ndarray, worlds: int
+) -> Float[np.ndarray, "world control"]:
+    last, is_whole = len(choices) - 1, actions.shape == (worlds,) and actions.dtype.kind in "iu"
+    if not is_whole or actions.min() < 0 or actions.max() > last:
+        raise ValueError(f"expected one action from 0 to {last} for each world, got {actions}")
+    return choices[actions]
 
 
 @kernel

@@ -13,7 +13,7 @@ from scenemem.sim.collect import CollectWorlds
 from scenemem.sim.goals import ObjectGoalWorlds, PointGoalWorlds
 from scenemem.sim.image_goal import ImageGoalWorlds
 from scenemem.sim.map_goal import MapGoalWorlds
-from scenemem.sim.worlds import Observation, Worlds
+from scenemem.sim.worlds import Observation, Simulation, Worlds
 
 type Info = dict[str, Any]
 
@@ -33,17 +33,24 @@ def _checked(render_mode: str | None) -> str | None:
     return render_mode
 
 
+def time_limit(max_episode_steps: int | None) -> float:
+    """As in `gymnasium.make`, -1 is no limit."""
+    if max_episode_steps is None or max_episode_steps == -1:
+        return np.inf
+    if max_episode_steps < 1:
+        raise ValueError(f"max_episode_steps must be at least 1, not {max_episode_steps}")
+    return max_episode_steps
+
+
 def _of_world(batch: dict[str, np.ndarray], world: int) -> dict[str, Any]:
     return {name: values[world] for name, values in batch.items()}
 
 
-class MazeEnv(gymnasium.Env[Observation, Any]):
-    """A task in a new maze every episode. `options` go to the task's `Worlds`."""
-
+class WorldsEnv[W: Simulation](gymnasium.Env[Observation, Any]):
     metadata = _METADATA
 
-    def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
-        self.worlds: Worlds = _WORLDS[task](1, **options)
+    def __init__(self, worlds: W, render_mode: str | None) -> None:
+        self.worlds = worlds
         self.observation_space = self.worlds.observation_space
         self.action_space, self.render_mode = self.worlds.action_space, _checked(render_mode)
 
@@ -63,19 +70,17 @@ class MazeEnv(gymnasium.Env[Observation, Any]):
         return self.worlds.images()[0] if self.render_mode else None
 
 
-class MazeVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
+class WorldsVectorEnv[W: Simulation](VectorEnv[Observation, np.ndarray, np.ndarray]):
     """World i of seed s equals a single environment of seed s + i, episode after episode."""
 
     def __init__(
         self,
-        task: str,
-        num_envs: int = 1,
-        max_episode_steps: int | None = 1000,
-        render_mode: str | None = None,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        **options: Any,
+        worlds: W,
+        max_episode_steps: int | None,
+        render_mode: str | None,
+        autoreset_mode: AutoresetMode | str,
     ) -> None:
-        self.worlds: Worlds = _WORLDS[task](num_envs, **options)
+        self.worlds, num_envs = worlds, len(worlds.poses)
         self.num_envs, self.render_mode = num_envs, _checked(render_mode)
         self.metadata = _METADATA | {"autoreset_mode": AutoresetMode(autoreset_mode)}
         self.metadata["scores"] = list(self.worlds.scores())
@@ -83,10 +88,7 @@ class MazeVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
         self.single_action_space = self.worlds.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        # As in `gymnasium.make`, -1 is no limit.
-        self._limit = np.inf if max_episode_steps in (None, -1) else max_episode_steps
-        if self._limit < 1:
-            raise ValueError(f"max_episode_steps must be at least 1, not {max_episode_steps}")
+        self._limit = time_limit(max_episode_steps)
         self._rngs: list[np.random.Generator] = []
         self._steps = np.zeros(num_envs, np.int64)
         self._ended = np.zeros(num_envs, bool)
@@ -155,3 +157,24 @@ class MazeVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
         worlds = np.flatnonzero(mask).tolist()
         self.worlds.reset(worlds, [self._rngs[world] for world in worlds])
         self._steps[mask] = self._ended[mask] = 0
+
+
+class MazeEnv(WorldsEnv[Worlds]):
+    """A task in a new maze every episode. `options` go to the task's `Worlds`."""
+
+    def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
+        super().__init__(_WORLDS[task](1, **options), render_mode)
+
+
+class MazeVectorEnv(WorldsVectorEnv[Worlds]):
+    def __init__(
+        self,
+        task: str,
+        num_envs: int = 1,
+        max_episode_steps: int | None = 1000,
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **options: Any,
+    ) -> None:
+        worlds = _WORLDS[task](num_envs, **options)
+        super().__init__(worlds, max_episode_steps, render_mode, autoreset_mode)

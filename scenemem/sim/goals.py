@@ -8,8 +8,9 @@ from gymnasium import spaces
 from jaxtyping import Float
 
 from scenemem.sim.examples import examples_of
+from scenemem.sim.layouts import spread_points
 from scenemem.sim.paths import ShortestPaths
-from scenemem.sim.scenes import Scenes, random_ball_maze
+from scenemem.sim.scenes import BALL_RADIUS, Scenes, random_ball_maze
 from scenemem.sim.shapes import Shape
 from scenemem.sim.worlds import Observation, Outcome, Worlds
 
@@ -86,11 +87,16 @@ class GoalWorlds(Worlds):
 
 class PointGoalWorlds(GoalWorlds):
     """Reach the x and y in `goal`; nothing marks the place. Coming nearer to it in a straight
-    line pays 0.1 a unit."""
+    line pays 0.1 a unit. With `maze`, every episode is in the first maze of that seed."""
 
     reach = 0.4
 
-    def __init__(self, count: int, size: int = 11, **options: bool) -> None:
+    def __init__(
+        self, count: int, size: int = 11, maze: int | None = None, **options: bool
+    ) -> None:
+        if maze is not None and not (isinstance(maze, int | np.integer) and maze >= 0):
+            raise ValueError(f"maze must be a seed, a whole number from 0, not {maze!r}")
+        self._maze = maze
         super().__init__(count, size, goals=1, **options)
         self.observation_space["goal"] = spaces.Box(0, size, (2,))
 
@@ -98,7 +104,11 @@ class PointGoalWorlds(GoalWorlds):
         return super().observe() | {"goal": self._places[:, 0].astype(np.float32)}
 
     def _draw(self, rng: np.random.Generator) -> tuple[Scenes, Float[np.ndarray, "2"]]:
-        return empty_maze(rng, self.size)
+        if self._maze is None:
+            return empty_maze(rng, self.size)
+        scene, _ = empty_maze(np.random.default_rng(self._maze), self.size)
+        start, scene.objects["position"] = spread_points(rng, scene.layouts[0], 2, 1, BALL_RADIUS)
+        return scene, start
 
     def _place_goals(self, world: int, rng: np.random.Generator) -> Float[np.ndarray, "goal 2"]:
         return self.scenes.objects["position"][world]

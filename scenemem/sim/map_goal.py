@@ -8,7 +8,7 @@ from gymnasium import spaces
 from jaxtyping import Bool, Float, Int
 
 from scenemem.kernels import kernel
-from scenemem.sim import momentum, paths
+from scenemem.sim import body, momentum, paths
 from scenemem.sim.layouts import FREE, Layout
 from scenemem.sim.scenes import Scenes, random_ball_maze
 from scenemem.sim.worlds import Observation, Outcome, Worlds
@@ -96,7 +96,8 @@ class MapGoalWorlds(Worlds):
         super().reset(worlds, rngs)
 
     def step(self, actions: np.ndarray) -> Outcome:
-        controls, before = self._choose(momentum.CONTROLS, actions), self.poses[:, :2].copy()
+        controls = body.chosen(momentum.CONTROLS, actions, len(self.poses))
+        before = self.poses[:, :2].copy()
         momentum.glide(self.scenes.layouts, self.poses, self.velocities, controls)
         return self._judge(before)
 

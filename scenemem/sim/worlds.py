@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from gymnasium import spaces
@@ -16,6 +16,20 @@ from scenemem.sim.scenes import Scenes, concatenate
 type Observation = dict[str, np.ndarray]
 type Outcome = tuple[Float[np.ndarray, " world"], Bool[np.ndarray, " world"]]
 """Rewards, and whether each task is finished."""
+
+
+class Simulation(Protocol):
+    """A batch of worlds, as the environments use it."""
+
+    poses: Float[np.ndarray, "world 3"]
+    observation_space: spaces.Dict
+    action_space: spaces.Space[Any]
+
+    def reset(self, worlds: Sequence[int], rngs: Sequence[np.random.Generator]) -> None: ...
+    def step(self, actions: np.ndarray) -> Outcome: ...
+    def observe(self) -> Observation: ...
+    def images(self) -> UInt8[np.ndarray, "world height width 3"]: ...
+    def scores(self) -> dict[str, Float[np.ndarray, " world"]]: ...
 
 
 class Worlds(ABC):
@@ -40,9 +54,7 @@ class Worlds(ABC):
         self.size, self._continuous, self._with_map = size, continuous, with_map
         self.poses = np.zeros((count, 3))
         self.scenes = concatenate([self._draw(np.random.default_rng(0))[0]] * count)
-        self.action_space: spaces.Space[Any] = (
-            spaces.Box(-1, 1, (2,)) if continuous else spaces.Discrete(len(body.Action))
-        )
+        self.action_space = body.action_space(continuous)
         low, high = np.array([[0, 0, -np.pi], [size, size, np.pi]], np.float32)
         self.observation_space = spaces.Dict(
             image=spaces.Box(0, 255, (64, 64, 3), np.uint8), pose=spaces.Box(low, high)
@@ -66,7 +78,8 @@ class Worlds(ABC):
             self._odometers.start(worlds, self.poses, rngs)
 
     def step(self, actions: np.ndarray) -> Outcome:
-        controls, before = self._controls(actions), self.poses[:, :2].copy()
+        controls = body.controls(actions, len(self.poses), self._continuous)
+        before = self.poses[:, :2].copy()
         body.move(self.scenes.layouts, self.poses, controls)
         if self._odometers:
             self._odometers.advance(self.poses)
@@ -100,20 +113,3 @@ class Worlds(ABC):
 
     def _begin(self, world: int, rng: np.random.Generator) -> None:  # noqa: B027
         """Called once a world has its new scene."""
-
-    def _controls(self, actions: np.ndarray) -> Float[np.ndarray, "world 2"]:
-        count, kind = len(self.poses), actions.dtype.kind
-        if self._continuous:
-            if actions.shape != (count, 2) or kind not in "fiu" or not np.isfinite(actions).all():
-                raise ValueError(f"expected a speed and a turn for each world, got {actions}")
-            return actions.clip(-1, 1) * np.array([0.5, 1]) + (0.5, 0)
-        return self._choose(body.CONTROLS, actions)
-
-    def _choose(
-        self, controls: Float[np.ndarray, "action control"], actions: np.ndarray
-    ) -> Float[np.ndarray, "world control"]:
-        last = len(controls) - 1
-        is_whole = actions.shape == (len(self.poses),) and actions.dtype.kind in "iu"
-        if not is_whole or actions.min() < 0 or actions.max() > last:
-            raise ValueError(f"expected one action from 0 to {last} for each world, got {actions}")
-        return controls[actions]

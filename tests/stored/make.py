@@ -15,8 +15,8 @@ import torch
 import scenemem
 from scenemem.agents import weights as agent_weights
 from scenemem.agents.dqn.policy import DqnPolicy
-from scenemem.agents.dqn.replay import Replay, Step
-from scenemem.agents.dqn.replay_files import ReplayFiles
+from scenemem.agents.off_policy.replay import Replay, Step
+from scenemem.agents.off_policy.replay_files import ReplayFiles
 from scenemem.agents.play import Play
 from scenemem.agents.senses import Senses
 from scenemem.data.store import write_dataset

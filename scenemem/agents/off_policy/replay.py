@@ -10,14 +10,18 @@ from scenemem.agents.senses import Percept
 
 
 class Step(NamedTuple):
-    """What happened in each world."""
+    """What happened in each world, or at each time in some stretches of play."""
 
     state: Percept
-    action: Int[Tensor, " world"]
-    reward: Float[Tensor, " world"]
-    terminated: Bool[Tensor, " world"]
-    final: Bool[Tensor, " world"]
+    action: Int[Tensor, "*batch"]
+    reward: Float[Tensor, "..."]
+    """One number for each action, or a vector of rewards."""
+    terminated: Bool[Tensor, "*batch"]
+    final: Bool[Tensor, "*batch"]
     """`state` ends an episode: the action was ignored, and the world was reset."""
+
+    def to(self, device: torch.device) -> "Step":
+        return Step._make(part.to(device) for part in self)
 
 
 class Transitions(NamedTuple):
@@ -39,13 +43,15 @@ class Replay:
     An episode's final state is kept to bootstrap from, and never starts a transition.
     """
 
-    def __init__(self, capacity: int, example: Percept, discount: float) -> None:
+    def __init__(
+        self, capacity: int, example: Percept, discount: float, reward_shape: tuple[int, ...] = ()
+    ) -> None:
         self.worlds, self.discount = len(example.image), discount
         self.rows, self.oldest, self.added = capacity // self.worlds, 0, 0
         flags = torch.zeros(self.worlds, dtype=torch.bool)
         row = example._asdict() | {
             "action": flags.long(),
-            "reward": flags.float(),
+            "reward": torch.zeros(self.worlds, *reward_shape),
             "terminated": flags,
             "final": flags,
         }
@@ -66,8 +72,7 @@ class Replay:
         self.columns["final"][(self.added - 1) % self.rows] = True
 
     def sample(self, count: int, horizon: int, generator: torch.Generator) -> Transitions:
-        start = torch.randint(self.oldest, self.added - horizon, (count,), generator=generator)
-        world = torch.randint(self.worlds, (count,), generator=generator)
+        start, world = self._starts(count, horizon, generator)
         usable = ~self.columns["final"][start % self.rows, world]
         start, world = start[usable], world[usable]
 
@@ -82,7 +87,21 @@ class Replay:
             self._take(start, world), action, reward, discount, self._take(start + length, world)
         )
 
-    def _take(self, step: Int[Tensor, " batch"], world: Int[Tensor, " batch"]) -> Percept:
+    def stretches(self, count: int, length: int, generator: torch.Generator) -> Step:
+        """`(count, length + 1)` steps in a row, the last to bootstrap from. They cross resets."""
+        start, world = self._starts(count, length, generator)
+        steps, world = start[:, None] + torch.arange(length + 1), world[:, None]
+        rest = (self.columns[name][steps % self.rows, world] for name in Step._fields[1:])
+        return Step(self._take(steps, world), *rest)
+
+    def _starts(
+        self, count: int, length: int, generator: torch.Generator
+    ) -> tuple[Int[Tensor, " batch"], Int[Tensor, " batch"]]:
+        start = torch.randint(self.oldest, self.added - length, (count,), generator=generator)
+        return start, torch.randint(self.worlds, (count,), generator=generator)
+
+    def _take(self, step: Int[Tensor, "*batch"], world: Int[Tensor, "*#batch"]) -> Percept:
         index = step % self.rows * self.worlds + world
         parts = (self.columns[name].flatten(0, 1) for name in Percept._fields)
-        return Percept(*(part.index_select(0, index) for part in parts))
+        taken = (part.index_select(0, index.flatten()) for part in parts)
+        return Percept(*(part.unflatten(0, index.shape) for part in taken))

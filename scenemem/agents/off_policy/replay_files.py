@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from scenemem.agents.dqn.replay import Replay
+from scenemem.agents.off_policy.replay import Replay
 from scenemem.files import tensor_files
 
 _BLOCK_TRANSITIONS = 8192

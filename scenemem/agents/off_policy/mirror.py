@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 
 import torch
+from jaxtyping import Int
+from torch import Tensor
 
-from scenemem.agents.dqn.replay import Transitions
+from scenemem.agents.off_policy.replay import Transitions
+from scenemem.agents.senses import Percept
 
 
 class Mirror:
@@ -15,10 +18,14 @@ class Mirror:
 
     def __call__(self, batch: Transitions) -> None:
         """Reflect the first half of the transitions, in place."""
-        half = slice(len(batch.action) // 2)
-        for image, code, last_action, motion, goal in (batch.state, batch.later):
-            image[half], code[half] = image[half].flip(2), code[half].flip(2)
+        self.reflect(batch.action, batch.state, batch.later)
+
+    def reflect(self, action: Int[Tensor, "batch ..."], *states: Percept) -> None:
+        """The same for any actions and states, such as stretches of play."""
+        half = slice(len(action) // 2)
+        for image, code, last_action, motion, goal in states:
+            image[half], code[half] = image[half].flip(-2), code[half].flip(-2)
             last_action[half] = self._actions[last_action[half]]
-            motion[half, -2:] *= -1
+            motion[half, ..., -2:] *= -1
             goal[half] *= self._goal
-        batch.action[half] = self._actions[batch.action[half]]
+        action[half] = self._actions[action[half]]

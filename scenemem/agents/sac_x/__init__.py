@@ -1,0 +1,1 @@
+"""Scheduled auxiliary control (SAC-X; Riedmiller et al. 2018), with Q-functions as intentions."""
