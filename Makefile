@@ -18,10 +18,11 @@ test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # The lower bounds in pyproject.toml of the libraries whose behaviour has changed most.
-OLDEST := gymnasium==1.1.0 h5py==3.11.0 protobuf==4.25.0 tensorboard==2.18.0
+OLDEST := gymnasium==1.1.0 h5py==3.15.0 protobuf==6.31.1 tensorboard==2.21.0
 
 test-oldest: $(INSTALLED)
-	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/oldest $(OLDEST)
+	rm -rf build/oldest
+	$(BIN)/python -m pip install --quiet --no-deps --target build/oldest $(OLDEST)
 	OMP_NUM_THREADS=1 PYTHONPATH=build/oldest $(BIN)/pytest --numprocesses 2 \
 		$(patsubst %,tests/test_%.py,store data import_gqn envs wrappers recorder stored_files)
 

@@ -70,5 +70,12 @@ def refused(run, capsys):
     return refused
 
 
+def pytest_collection_modifyitems(items):
+    """Long tests run once the kernels are compiled, and never last, with the other core idle."""
+    long = [item for item in items if item.get_closest_marker("long")]
+    items[:] = [item for item in items if item not in long]
+    items[len(items) // 3 : len(items) // 3] = long
+
+
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=1, help="times to kill each command that writes")

@@ -29,7 +29,8 @@ assert "torch" not in sys.modules
 
 
 @pytest.mark.parametrize("recipe", sorted(ROOT.glob("train/*.json")), ids=lambda path: path.name)
-def test_training_recipes_run(recipe, tmp_path, run):
+def test_training_recipes_run(recipe, tmp_path, run, monkeypatch):
+    monkeypatch.setattr("scenemem.data.sources._VALIDATION_SCENES", 1)  # A building takes seconds.
     start = ["--init", "smn-maze"] * ("init" in recipe.read_text("utf-8"))
     assert "2 steps" in run("train", recipe, "--steps", 2, *start, "--out", tmp_path)
 

@@ -110,11 +110,13 @@ def test_paper_presets_have_the_papers_size_and_fit_a_batch(name, parameters, sc
     scene = Frames(scene.images[:, ::2, ::2], scene.poses)
     assert sum(p.numel() for p in model.parameters()) == pytest.approx(parameters, rel=0.1)
     model.calibrate(scene)
-    optimiser, losses = torch.optim.Adam(model.parameters(), 3e-4), []
+    optimiser, losses = torch.optim.Adam(model.parameters(), 3e-4, fused=True), []
     torch.manual_seed(0)
     for _ in range(50):
         optimiser.zero_grad()
         losses.append(loss_on(model, scene[:2], slice(0, 1), slice(1, 2)))
+        if losses[-1] < 0.2 * losses[0]:
+            break
         losses[-1].backward()
         optimiser.step()
     assert losses[-1] < 0.2 * losses[0]

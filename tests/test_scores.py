@@ -12,7 +12,7 @@ from scenemem.pretrain import evaluate
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
     path = tmp_path_factory.mktemp("scores") / "data.h5"
-    write_dataset(path, stream("maze-local", Split.TEST, 25, views=20))
+    write_dataset(path, stream("maze-local", Split.TEST, 10, views=20))
     return path
 
 

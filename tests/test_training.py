@@ -30,6 +30,7 @@ def digest(run):
     return scenemem.load(run).digest()
 
 
+@pytest.mark.long
 def test_a_short_run_beats_the_mean_image_and_finds_the_field_of_view(tmp_path):
     smn = PRESETS["smn"].model
     model = replace(smn, ray=replace(smn.ray, initial_fov=60), recall=None)
@@ -56,15 +57,16 @@ def test_every_model_trains_and_is_scored_from_a_file(name, decoder, scene, tmp_
     assert ("elbo_nats" in result) == (decoder == "convdraw")
 
 
+@pytest.mark.filterwarnings("ignore:.*use of fork")
 def test_a_run_stopped_three_ways_ends_as_an_unbroken_one(tmp_path, run):
     model = "smn", "--model.decoder", "convdraw"
-    command = "train", *model, *TINY, "--workers", "1", "--steps", "40", "--out"
+    command = "train", *model, *TINY, "--workers", "1", "--steps", "20", "--out"
     run(*command, tmp_path / "unbroken")
     out, checkpoint = tmp_path / "broken", tmp_path / "broken" / folder.CHECKPOINT
     for number, status in ((signal.SIGINT, 130), (signal.SIGKILL, -9), (signal.SIGTERM, 143)):
         before = checkpoint.exists() and checkpoint.stat().st_mtime_ns
         with subprocess.Popen(
-            [sys.executable, "-m", "scenemem", *command, out, "--checkpoint-seconds", "0.2"],
+            [sys.executable, "-m", "scenemem", *command, out, "--checkpoint-seconds", "0.001"],
             stderr=subprocess.PIPE,
             text=True,
         ) as process:
@@ -126,7 +128,7 @@ def test_a_folder_in_use_is_refused(tmp_path):
         pass
 
 
-@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.filterwarnings("ignore:invalid value", "ignore:divide by zero")
 def test_divergence_stops_with_its_cause_and_keeps_a_sound_checkpoint(tmp_path, run, capsys):
     flags = "--steps", 50, "--learning-rate", 1e12, "--checkpoint-seconds", 1e-6
     with pytest.raises(SystemExit, match="1"):

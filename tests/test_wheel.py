@@ -10,6 +10,7 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import pytest
 from PIL import Image
 
 ROOT = Path(__file__).parent.parent
@@ -33,11 +34,16 @@ def install(place):
     (packages,) = place.glob("env/lib/*/site-packages")
     python = place / "env" / "bin" / "python"
     call(*pip, "--python", python, "install", "--no-deps", *place.glob("*.whl"))
+    # Other tests have compiled these. numba takes them only for files with the same content.
+    for compiled in ROOT.glob("scenemem/**/__pycache__/*.nb[ic]"):
+        shutil.copy(compiled, packages / compiled.relative_to(ROOT))
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     return python.parent
 
 
-def test_the_wheel_runs_the_readmes_example_and_the_demo(tmp_path):
+@pytest.mark.long
+def test_the_wheel_runs_the_readmes_example_and_the_demo(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     programs, empty = install(tmp_path), tmp_path / "empty"
     empty.mkdir()
     example = "".join(

@@ -24,6 +24,7 @@ _THUMBNAIL, _VIEWS, _PAIRS_A_DRAW = 32, 32, 6
 _NEAR, _ALIGNED = 0.2, np.radians(40)
 _OUT_OF_VIEW = 0.7  # As a share of what an unrelated pixel would cost.
 _EXPLAINED = 0.4
+_AT_ONCE = 16  # Pairs, whose sweep then stays in the processor's cache.
 
 
 class Pairs(NamedTuple):
@@ -112,7 +113,8 @@ def sweep(
 
 def fit(pairs: Pairs, poses: np.ndarray, field_of_view: float) -> Float[np.ndarray, " pair"]:
     """From 0 to 1: how well the images match when each patch takes its best depth."""
-    cost = sweep(pairs.images, poses, field_of_view, 9).amin(1)
+    parts = (np.s_[:, start : start + _AT_ONCE] for start in range(0, poses.shape[1], _AT_ONCE))
+    cost = torch.cat([sweep(pairs.images[p], poses[p], field_of_view, 9).amin(1) for p in parts])
     return (1 - cost / _EXPLAINED).clamp(min=0).mean((1, 2)).numpy()
 
 

@@ -1,7 +1,10 @@
 """Batches for a SceneModule: each a function of seed, process and step, so runs resume exactly."""
 
+import multiprocessing
+import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -17,8 +20,8 @@ from scenemem.pretrain.config import TrainConfig
 from scenemem.pretrain.lesson import Draw, Sampling
 from scenemem.pretrain.module import SceneModule
 
-# Linux's default, forkserver, would run the user's script again in each worker. Its workers also
-# watch the server instead of the run, so they outlive a run that is killed.
+# Linux's default, forkserver, would run the user's script again, and refuse a drawer that
+# cannot be pickled.
 _START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 
@@ -125,3 +128,11 @@ def _leave_signals_to_parent(worker: int) -> None:
     """Schedulers and terminals signal every process. The parent saves, then ends its workers."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """After a kill, a worker would wait for ever to hand over its last batch."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
