@@ -2,6 +2,9 @@
 
 import contextlib
 import io
+import math
+import subprocess
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,17 +13,14 @@ from typing import Any
 import gymnasium
 import numpy as np
 import torch
-from gymnasium import spaces
 from measure import Row, gauged, rate
-from torch import Tensor, nn
+from peers import SameNetwork, SensedEnvs, peer_ppo
 
 import scenemem
-from scenemem.agents.dqn.config import PRESETS
-from scenemem.agents.dqn.network import QNetwork
-from scenemem.agents.policy import TimeStep
-from scenemem.agents.senses import Percept, Senses
+from scenemem.agents.families import presets
 from scenemem.agents.train import train_agent
 from scenemem.extras import needs
+from scenemem.files import tensor_files
 from scenemem.integrations.sb3 import AsVecEnv
 from scenemem.sim.tasks import IDS
 from scenemem.sim.wrappers import make_envs
@@ -29,56 +29,9 @@ from scenemem.viz.viewer import Viewer
 
 with needs("peers"):
     from stable_baselines3 import DQN
-    from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
 TASK, UNIT, PEER = IDS["collect"], "steps/s", "Stable-Baselines3's DQN"
-
-
-class Sensed(gymnasium.vector.VectorWrapper):
-    """Our batched simulator, with what our `dqn` senses as its observations."""
-
-    def __init__(self, worlds: int) -> None:
-        super().__init__(gymnasium.make_vec(TASK, worlds, autoreset_mode="SameStep"))
-        self.senses = Senses.of(make_envs("collect", 1), None)
-        self.state = self.senses.initial_state(worlds)
-        self.single_observation_space = spaces.Dict(
-            image=spaces.Box(0, 255, (3, 32, 32), np.uint8),
-            last_action=spaces.Box(0, 5, (1,)),
-            motion=spaces.Box(-9, 9, (4,)),
-        )
-
-    def reset(self, **options: Any) -> tuple[dict, dict]:
-        first = np.ones(self.num_envs, bool)
-        return self.sensed(self.env.reset(**options)[0], 0 * first, first), {}
-
-    def step(self, actions: np.ndarray) -> tuple:
-        observation, reward, terminated, truncated, _ = self.env.step(actions)
-        seen = self.sensed(observation, actions, terminated | truncated)
-        return seen, reward, terminated, truncated, {}
-
-    def sensed(self, observation: dict, actions: np.ndarray, first: np.ndarray) -> dict:
-        now = TimeStep(observation, first, actions, 0 * actions, first, first, {})
-        self.state = self.senses.observe(self.state, now)
-        image, _, action, motion, _ = map(np.asarray, self.state.percept)
-        return {
-            "image": image.transpose(0, 3, 1, 2),
-            "last_action": action[:, None],
-            "motion": motion,
-        }
-
-
-class SameNetwork(BaseFeaturesExtractor):
-    """Our `QNetwork`, up to its last layer, which Stable-Baselines3 adds."""
-
-    def __init__(self, space: spaces.Dict) -> None:
-        network = QNetwork(5, (0, 0, 0), 0)
-        super().__init__(space, network.head.in_features)
-        network.head = nn.Identity()
-        self.network = network
-
-    def forward(self, seen: dict[str, Tensor]) -> Tensor:
-        image, action = seen["image"].permute(0, 2, 3, 1).contiguous(), seen["last_action"][:, 0]
-        return self.network.features(Percept(image, image, action.long(), seen["motion"], action))
+PRESETS = presets()
 
 
 def peer(steps: int) -> Row:
@@ -87,7 +40,7 @@ def peer(steps: int) -> Row:
     policy = {"features_extractor_class": SameNetwork, "net_arch": [], "normalize_images": False}
     agent = DQN(
         "MultiInputPolicy",
-        AsVecEnv(Sensed(config.worlds)),
+        AsVecEnv(SensedEnvs(config.worlds)),
         buffer_size=config.replay,
         batch_size=config.batch,
         train_freq=1,
@@ -98,14 +51,40 @@ def peer(steps: int) -> Row:
     return rate(Row(PEER, UNIT), steps, agent.learn(1000).learn, steps)
 
 
-def agent(name: str, steps: int, folder: Path) -> Row:
-    row = Row(name, UNIT, PEER)
+def agent(row: Row, name: str, steps: int, folder: Path, **settings: Any) -> Row:
+    config = replace(PRESETS[name], steps=steps, precision="32-true", **settings)
     with gauged(row), contextlib.redirect_stderr(io.StringIO()):
-        budget = train_agent(
-            replace(PRESETS[name], steps=steps, precision="32-true"), folder / name, make_envs
-        )
+        budget = train_agent(config, folder / row.name, make_envs)
     row.value = budget.steps / budget.seconds
     return row
+
+
+def in_processes(row: Row, processes: int, steps: int, folder: Path) -> Row:
+    """Through the command, since Lightning starts the other processes by running that again."""
+    settings = f"ppo --core none --steps {steps} --accelerator cpu --precision 32-true".split()
+    command = [sys.executable, "-m", "scenemem", "train-agent", *settings]
+    subprocess.run(
+        [*command, f"--devices={processes}", f"--out={folder}"], check=True, capture_output=True
+    )
+    spent = tensor_files.read_header(folder / tensor_files.WEIGHTS)
+    row.value = spent["steps"] / spent["seconds"]
+    return row
+
+
+def actor_critics(steps: int, folder: Path) -> Iterator[Row]:
+    """The peer has no recurrent policy, so it is compared with `--core none`."""
+    cores = torch.get_num_threads()
+    for threads in sorted({1, cores}):
+        torch.set_num_threads(threads)
+        theirs, learner = f"Stable-Baselines3's PPO, {threads} threads", peer_ppo(PRESETS["ppo"])
+        yield rate(Row(theirs, UNIT), steps, learner.learn(1).learn, steps)
+        row = Row(f"ppo --core none, {threads} threads", UNIT, theirs)
+        yield agent(row, "ppo", steps, folder, core="none", accelerator="cpu")
+    if (processes := math.gcd(cores, PRESETS["ppo"].worlds)) > 1:
+        row = Row(f"ppo --core none --devices {processes}", UNIT, theirs)
+        yield in_processes(row, processes, steps, folder / "processes")
+    for name in ("ppo", "a2c", "frmqn", "neural-map", "foresim", "smn-ppo-ent"):
+        yield agent(Row(name, UNIT), name, steps // 3, folder)
 
 
 def wrapper(worlds: int | None, steps: int) -> Row:
@@ -168,5 +147,6 @@ def rows(folder: Path) -> Iterator[Row]:
     yield from memory_env(200)
     yield viewer(200)
     yield peer(30_000)
-    yield agent("dqn", 30_000, folder)
-    yield agent("smn-dqn-ent", 12_000, folder)
+    yield agent(Row("dqn", UNIT, PEER), "dqn", 30_000, folder)
+    yield agent(Row("smn-dqn-ent", UNIT, PEER), "smn-dqn-ent", 12_000, folder)
+    yield from actor_critics(30 * 1024, folder)

@@ -10,12 +10,15 @@ _OPTIONS = {
     "entropy": {"data", "scene", "context"},
     "walk": {"data", "scene", "steps", "every"},
     "paths": {"scene"},
+    "subgoals": {"scene"},
     "curves": set(),
 }
 
 
 def plot(
-    kind: Literal["views", "controller", "memory", "entropy", "walk", "paths", "curves"],
+    kind: Literal[
+        "views", "controller", "memory", "entropy", "walk", "paths", "subgoals", "curves"
+    ],
     weights: list[str],
     /,
     out: Path,
@@ -30,7 +33,8 @@ def plot(
     Args:
         kind: views: renders beside true views. controller: the learned frustum and rays.
             memory: the floor plan and the cells. entropy: its fall over time. walk: the live
-            panel, as a GIF. paths: where agents went. curves: how runs learned.
+            panel, as a GIF. paths: where agents went. subgoals: those that ForeSIM picks.
+            curves: how runs learned.
         weights: A run's folder, a weights file or a shipped name; views, paths and curves
             take several.
         out: A .png, .jpg, .pdf or .svg file; for walk, a .gif.

@@ -13,6 +13,7 @@ from scenemem.runs.folder import LOGS
 from scenemem.viz import agents, figures
 from scenemem.viz import controller as controllers
 from scenemem.viz import memory as memories
+from scenemem.viz import subgoals as searches
 from scenemem.viz.figure import Figure
 from scenemem.viz.panel import render, write
 from scenemem.viz.tours import open_scene, open_weights
@@ -68,6 +69,11 @@ def paths(*weights: Name, scene: int = 0) -> Figure:
         name: list(play_episodes(each, _MAZES, scene, task=task)) for name, each in players.items()
     }
     return agents.paths(played)
+
+
+def subgoals(weights: Name, scene: int = 0) -> Figure:
+    """A ForeSIM agent's first success in each of four mazes, and the state that it credits."""
+    return searches.subgoals(searches.first_successes(load_player(weights), scene))
 
 
 def curves(*folders: Name) -> Figure:

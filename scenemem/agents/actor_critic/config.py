@@ -27,7 +27,7 @@ class ActorCriticConfig(AgentConfig):
     """Sequences that each world plays before the agent learns from them."""
     epochs: int = 3
     """Times that it learns from each."""
-    learning_rate: float = 1e-3
+    learning_rate: float = 5e-4
     discount: float = 0.98
     trace: float = 0.9
     """The lambda of generalised advantage estimation."""
@@ -86,7 +86,9 @@ def _with_memory[Config: ActorCriticConfig](name: str, config: Config) -> dict[s
 PRESETS = {
     **_with_memory("ppo", ActorCriticConfig()),
     # With one update on fresh steps nothing is clipped, and PPO's gradient is A2C's.
-    **_with_memory("a2c", ActorCriticConfig(minibatches=1, epochs=1, trace=1.0)),
+    **_with_memory(
+        "a2c", ActorCriticConfig(minibatches=1, epochs=1, trace=1.0, learning_rate=1e-3)
+    ),
     "frmqn": ActorCriticConfig(core="frmqn"),
     "neural-map": ActorCriticConfig(core="neural-map"),
 }
