@@ -11,10 +11,13 @@ from scenemem.agents import weights
 from scenemem.agents.config import AgentConfig, parse_options
 from scenemem.agents.families import presets
 from scenemem.agents.train import train_agent
+from scenemem.config import override, read_json
 from scenemem.integrations import any_env, mazes
 from scenemem.runs.budget import Budget
 from scenemem.runs.curves import read_curves
 from scenemem.sim.wrappers import make_envs
+
+ROOT = Path(__file__).parents[1]
 
 type Result = dict[str, Any]
 """`episodes`, with the scores of each; `curves`; and the `steps` and `seconds` of training."""
@@ -33,7 +36,7 @@ def in_mazes(config: AgentConfig, folder: Path, episodes: int, seed: int) -> Res
 
 
 def in_example(config: AgentConfig, folder: Path, episodes: int, seed: int) -> Result:
-    sys.path.append(str(Path(__file__).parents[1]))
+    sys.path.append(str(ROOT))
     budget = any_env.train(config, folder)
     played = any_env.play_episodes(weights.load(folder), config.env, episodes, seed)
     return result(budget, folder, played)
@@ -77,7 +80,10 @@ TASKS = {
 # A learned memory may need its gradients to reach further back.
 CANDIDATES = {}, {"learning_rate": 1e-3}, {"entropy": 0.03}, {"sequence": 32, "worlds": 8}
 RIVALS = "ppo", "frmqn", "neural-map"
-DOOM = {"env": "examples.doom:MyWayHome-v0", "worlds": 16, "steps": 100_000, "replay": 100_000}
+DOOM = read_json(ROOT / "train" / "agents" / "my-way-home.json") | {
+    "env": "examples.doom:MyWayHome-v0"
+}
+del DOOM["preset"]
 
 
 def on(task: str, preset: str, **settings: Any) -> AgentConfig:
@@ -99,8 +105,8 @@ ENTRIES: dict[str, Entry] = {
     },
     "object-goal_foresim": Entry(on("object-goal", "foresim"), CANDIDATES),
     "object-goal_smn-foresim": Entry(on("object-goal", "smn-foresim"), CANDIDATES),
-    "doom_dqn": Entry(replace(presets()["dqn"], **DOOM), run=in_example),
-    "doom_smn-dqn-ent": Entry(replace(presets()["smn-dqn-ent"], **DOOM), run=in_example),
+    "doom_dqn": Entry(override(presets()["dqn"], DOOM), run=in_example),
+    "doom_smn-dqn-ent": Entry(override(presets()["smn-dqn-ent"], DOOM), run=in_example),
 }
 """Named TASK_AGENT."""
 

@@ -24,7 +24,8 @@ from scenemem.agents.play import Play
 from scenemem.agents.train import train_agent
 from scenemem.runs.config import Stopped
 from scenemem.runs.curves import read_curves
-from scenemem.sim.wrappers import make_envs
+from scenemem.sim.wrappers import make_envs, make_task
+from scenemem.viz import subgoals
 
 PRESETS = families.presets()
 QUICK = {
@@ -179,6 +180,23 @@ def test_two_processes_learn_what_one_does(tmp_path, run):
     networks.append(ActorCriticModule(config, make_envs("point-goal", 4)).network)
     one, two, start = (torch.cat([p.flatten() for p in each.parameters()]) for each in networks)
     assert (one - two).norm() < 1e-3 * (one - start).norm()
+
+
+def test_the_subgoals_picture_follows_a_search_to_its_goal(refused, tmp_path):
+    options = {"size": 5, "balls": 2, "max_episode_steps": 150}
+    module = ForesimModule(PRESETS["foresim"], make_envs("collect", 1, **options))
+    successes = subgoals.first_successes(
+        weights.Agent(module.policy, "foresim", "collect", options)
+    )
+    for success in successes:
+        assert success.attention.sum() == pytest.approx(1)
+        assert len(success.path) == len(success.attention) >= 10
+        balls = make_task("collect", 1, **options)
+        balls.reset(seed=success.maze)
+        gaps = np.hypot(*(balls.worlds.targets(0)[0] - success.path[-1]).T)
+        assert ((gaps > 0.5) & (gaps <= 0.7)).any()  # Out of reach, but within a step of it.
+    assert len(subgoals.subgoals(successes).axes) == 5 * len(successes)
+    assert "only a foresim" in refused("plot", "subgoals", "collector", "--out", tmp_path / "a.png")
 
 
 def test_bad_settings_are_refused(refused, tmp_path):

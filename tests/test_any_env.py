@@ -1,8 +1,10 @@
 """Agents in environments that are not ours."""
 
 import json
+import re
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -78,10 +80,26 @@ def test_the_commands_train_and_score_with_smn_any_and_the_same_options(tmp_path
     run("train-agent", "smn-dqn-ent", *env, *SMALL, "--out", tmp_path)
     senses = weights.load(tmp_path).policy.senses
     assert (senses.model.config.kind, senses.stride) == ("smn-any", pytest.approx(16))
-    assert json.loads(run("evaluate-agent", tmp_path, "--episodes", 2, "--json"))["length"] == 3
+    scores = run("evaluate-agent", tmp_path, *env[:2], "--episodes", 2, "--json")
+    assert json.loads(scores)["length"] == 3
+    assert "name that with --env" in refused("evaluate-agent", tmp_path)
     assert "other actions" in refused("evaluate-agent", tmp_path, "--env", "scenemem/Collect-v0")
     line = refused("train-agent", "smn-dqn", *env, "--model", "smn-maze", "--out", tmp_path / "b")
     assert "smn-any takes any shape" in line
+
+
+def test_resized_images_suit_a_model_of_one_size_when_it_scores_too(tmp_path, run):
+    settings = "--env", "toys/Dials-v0", "--resize", 64, 64, "--model", "smn-maze"
+    run("train-agent", "smn-ppo", *settings, "--worlds", 2, "--steps", 1, "--out", tmp_path)
+    assert json.loads(run("evaluate-agent", tmp_path, "--episodes", 1, "--json"))["length"] == 1
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    manual = (Path(__file__).parent.parent / "docs" / "environments.md").read_text("utf-8")
+    code = "".join(re.findall(r"```python\n(.*?)```", manual, re.S))
+    monkeypatch.chdir(tmp_path)
+    exec(code.replace("100_000", "1, worlds=2"), made := {"MyEnv": Dials})
+    assert made["scores"]["length"] == 1
 
 
 def test_no_file_imports_the_module_that_it_names(tmp_path, monkeypatch, run, refused):
@@ -98,6 +116,13 @@ def test_no_file_imports_the_module_that_it_names(tmp_path, monkeypatch, run, re
     assert "my_world" not in sys.modules
     assert "1 episodes" in run(
         "evaluate-agent", "run", "--env", "my_world:Mine-v0", "--episodes", 1
+    )
+
+
+def test_an_agent_of_a_goal_task_is_not_scored_in_a_bare_environment(tmp_path, run, refused):
+    run("train-agent", "dqn", "--task", "point-goal", *SMALL, "--out", tmp_path)
+    assert "only as the task" in refused(
+        "evaluate-agent", tmp_path, "--env", "scenemem/PointGoal-v0"
     )
 
 
@@ -129,6 +154,7 @@ gymnasium.register("toys/Unfit-v0", Unfit, disable_env_checker=True)
         ("--env toys/Unfit-v0 --options pose=[1,2,NaN]", "NaN"),
         ("--env toys/Unfit-v0 --options high=Infinity", "bounded Box"),
         ("--env toys/Unfit-v0 --options key=where --pose where", "needs Discrete"),
+        ("--resize 32 32", "are for an --env"),
         ("--options colour=1", "does not take the options"),
     ],
 )

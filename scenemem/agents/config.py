@@ -41,6 +41,8 @@ class AgentConfig(RunConfig):
     """With --env, the image's key in the observation."""
     pose: str = "pose"
     """With --env, the pose's key in the observation or the info."""
+    resize: tuple[int, int] | None = None
+    """With --env, a height and a width for the images. Smaller ones are quicker to remember."""
     options: tuple[str, ...] = ()
     """Arguments of the task or the environment, as in --options size=7 continuous=true."""
     model: str = "auto"
@@ -65,6 +67,8 @@ class AgentConfig(RunConfig):
         require_within(self, 0, 1, "fade")
         require_within(self, 0, 1000, "curiosity", "curiosity_cap")
         parse_options(self.options)
+        if self.resize is not None:
+            require_within(self, 8, 1024, "resize")
         if self.env and self.task != type(self).task:
             raise ValueError("give --task or --env, not both")
 
@@ -73,6 +77,10 @@ class AgentConfig(RunConfig):
         if self.model != "auto":
             return self.model
         return "smn-any" if self.env else MAZE_MODEL
+
+    @property
+    def view(self) -> tuple[str, str, tuple[int, int] | None]:
+        return self.image, self.pose, self.resize
 
     @property
     def processes(self) -> int:

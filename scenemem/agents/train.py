@@ -32,6 +32,8 @@ def train_agent(
     by name. Returns the steps and seconds spent.
     """
     config, out = replace(config, model=config.model_name), files.as_path(out)
+    if not config.env and config.view != AgentConfig().view:
+        raise ValueError("--image, --pose and --resize are for an --env")
     model = load(config.model) if config.needs_model else None
     if config.minutes is None and config.steps is None:
         config = replace(config, steps=DEFAULT_STEPS)
@@ -49,8 +51,8 @@ def train_agent(
             fit(trainer, module, budget, lanes=module.busy_threads)
             if not trainer.is_global_zero:
                 return budget
-            keys = (config.image, config.pose) if config.env else ()
-            agent = weights.Agent(module.policy, family, config.env or config.task, options, keys)
+            view = config.view if config.env else ()
+            agent = weights.Agent(module.policy, family, config.env or config.task, options, view)
             weights.save(agent, out, steps=budget.steps, seconds=budget.seconds)
     return budget
 

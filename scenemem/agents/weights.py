@@ -25,8 +25,8 @@ class Agent(NamedTuple):
     task: str
     """Or the name of its environment, which loading never imports."""
     options: Mapping[str, Any] = {}
-    keys: Sequence[str] = ()
-    """In an environment that is not one of our tasks, those of the image and the pose."""
+    view: Sequence[Any] = ()
+    """In an environment that is not one of our tasks, its `image`, `pose` and `resize`."""
 
     @property
     def senses(self) -> Senses:
@@ -50,7 +50,7 @@ def save(agent: Agent, folder: Path, **notes: Any) -> None:
         family=agent.family,
         task=agent.task,
         options=agent.options,
-        keys=agent.keys,
+        view=agent.view,
         sizes=policy.sizes,
         senses=senses,
         model=model and model.identity(),
@@ -78,7 +78,7 @@ def load(
         raise ValueError(f"{path}: its weights and its settings do not fit together") from error
     policy.network.to(device).eval().requires_grad_(False)
     return Agent(
-        policy, header["family"], header["task"], header.get("options", {}), header.get("keys", ())
+        policy, header["family"], header["task"], header.get("options", {}), header.get("view", ())
     )
 
 

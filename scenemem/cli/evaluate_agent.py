@@ -47,7 +47,7 @@ def evaluate_agent(
     player = mazes.load_player(weights, model, device)
     given = parse_options(options) | ({} if size is None else {"size": size})
     given |= {"drift": True} if drift else {}
-    if outside := env or getattr(player, "keys", None):
+    if outside := env or getattr(player, "view", None):
         if task or pose_noise or drift:
             raise ValueError("--task, --pose-noise and --drift are for our tasks, not for an --env")
         look_here_for_modules()

@@ -34,7 +34,7 @@ def train(config: AgentConfig, out: files.PathLike, env: Environment | None = No
         raise ValueError("give an environment: an ID, or a function that makes one")
 
     def make_envs(_: str, worlds: int, **options: Any) -> VectorEnv:
-        return environments.make_envs(env, worlds, config.image, config.pose, **options)
+        return environments.make_envs(env, worlds, *config.view, **options)
 
     return train_agent(replace(config, env=environments.name_of(env)), out, make_envs)
 
@@ -70,13 +70,15 @@ def play_episodes(
     if not (isinstance(player, Agent) or (player == "random" and env)):
         raise ValueError("another environment takes an agent, or random with --env")
     env = env or _own_environment(player)
-    keys: Sequence[str] = ()
+    view: Sequence[Any] = ()
     if isinstance(player, Agent):
+        if player.senses.goal_keys and not player.senses.scales:
+            raise ValueError(f"this agent knows its goal only as the task {player.task} gives it")
         # The same environment may be named with or without its module.
         same = environments.name_of(env).split(":")[-1] == player.task.split(":")[-1]
-        keys, options = player.keys, dict(player.options if same else {}) | options
+        view, options = player.view, dict(player.options if same else {}) | options
     limit = max(_ENDLESS, options.get("max_episode_steps") or 0)
-    with closing(environments.open_envs(env, min(episodes, _WORLDS), *keys, **options)) as envs:
+    with closing(environments.open_envs(env, min(episodes, _WORLDS), *view, **options)) as envs:
         policy: Policy[Any] = RandomPolicy(envs.single_action_space)
         if isinstance(player, Agent):
             player.senses.check(envs)
@@ -87,9 +89,9 @@ def play_episodes(
 
 
 def _own_environment(agent: Any) -> str:
-    """A file is data: it may pick among the environments already registered, and import none."""
+    """A file may pick one that is registered. It may import none, even by way of an option."""
     name = agent.task.split(":")[-1]
-    if name not in gymnasium.registry:
+    if name not in gymnasium.registry or agent.options:
         raise ValueError(f"this agent was trained in {agent.task!r}; name that with --env")
     return name
 

@@ -1,11 +1,12 @@
 """Any Gymnasium environment with an image and a pose, in the form that agents take."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from typing import Any
 
+import cv2
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -20,6 +21,7 @@ from scenemem.integrations.memory_env.envs import MemoryVectorEnv
 type Environment = str | Callable[..., gymnasium.Env[Any, Any]]
 """An ID, `module:ID` to import the module that registers it, FILE.memory, or a function that
 makes one."""
+type Size = Sequence[int] | None
 type Info = dict[str, Any]
 
 SCORING_SEEDS = 2**30
@@ -29,13 +31,19 @@ _MOST_CHOICES = 256
 
 
 def make_envs(
-    env: Environment, worlds: int, image: str = "image", pose: str = "pose", /, **options: Any
+    env: Environment,
+    worlds: int,
+    image: str = "image",
+    pose: str = "pose",
+    resize: Size = None,
+    /,
+    **options: Any,
 ) -> VectorEnv:
     """Ready to learn in: a little random play has put its units in its metadata.
 
-    `image` and `pose` are their keys, and `options` go to the environment.
+    `image` and `pose` are keys, `resize` a height and a width, and `options` the environment's.
     """
-    envs = open_envs(env, worlds, image, pose, **options)
+    envs = open_envs(env, worlds, image, pose, resize, **options)
     try:
         envs.metadata = survey(envs) | envs.metadata
     except BaseException:
@@ -45,7 +53,13 @@ def make_envs(
 
 
 def open_envs(
-    env: Environment, worlds: int, image: str = "image", pose: str = "pose", /, **options: Any
+    env: Environment,
+    worlds: int,
+    image: str = "image",
+    pose: str = "pose",
+    resize: Size = None,
+    /,
+    **options: Any,
 ) -> VectorEnv:
     """Ready for a trained agent, which knows its units."""
     try:
@@ -58,7 +72,7 @@ def open_envs(
     except (gymnasium.error.Error, TypeError) as error:
         raise ValueError(f"cannot make {name_of(env)}: {error}") from error
     try:
-        view = AnyView(envs, image, pose)
+        view = AnyView(envs, image, pose, resize)
     except BaseException:
         envs.close()
         raise
@@ -81,19 +95,22 @@ class AnyView(VectorWrapper):
     A `goal` of two real numbers, beside x, y and yaw, is also given from the agent's point of view.
     """
 
-    def __init__(self, env: VectorEnv, image: str = "image", pose: str = "pose") -> None:
+    def __init__(
+        self, env: VectorEnv, image: str = "image", pose: str = "pose", resize: Size = None
+    ) -> None:
         super().__init__(env)
         space = env.single_observation_space
         parts = dict(features.leaves(space, space))
-        self._image = _image_key(parts, image)
+        self._image, self._resize = _image_key(parts, image), resize
         self._pose, self._pose_in_info = pose, pose not in parts
         poses = self._poses(*self._reset(FIRST_TRAINING_SEED, None))
+        size = resize or parts[self._image].shape[:2]
         usable = {
-            "image": parts.pop(self._image),
+            "image": spaces.Box(0, 255, (*size, 3), np.uint8),
             "pose": spaces.Box(-np.inf, np.inf, poses.shape[1:], np.float64),
             "place": spaces.Box(-np.inf, np.inf, features.place(poses).shape[1:], np.float64),
         }
-        parts.pop(pose, None)
+        parts = {key: part for key, part in parts.items() if key not in (self._image, pose)}
         self._has_point = _is_point(parts.get("goal")) and poses.ndim == 2
         if self._has_point:
             usable["toward goal"] = spaces.Box(-np.inf, np.inf, (3,), np.float64)
@@ -133,8 +150,11 @@ class AnyView(VectorWrapper):
         return dict(features.leaves(observation, self.env.single_observation_space))
 
     def _seen(self, parts: dict[str, Any], info: Info) -> dict[str, np.ndarray]:
-        poses = self._poses(parts, info)
-        seen = {"image": parts[self._image], "pose": poses, "place": features.place(poses)}
+        images, poses = parts[self._image], self._poses(parts, info)
+        if self._resize:
+            size, area = self._resize[::-1], cv2.INTER_AREA
+            images = np.stack([cv2.resize(each, size, interpolation=area) for each in images])
+        seen = {"image": images, "pose": poses, "place": features.place(poses)}
         if self._has_point:
             seen["toward goal"] = features.toward(parts["goal"], poses)
         others = self._others.items()

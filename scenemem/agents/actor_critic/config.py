@@ -64,7 +64,7 @@ class ForesimConfig(ActorCriticConfig):
     """Train ForeSIM: for 400,000 environment steps, unless a budget is given."""
 
     task: str = "object-goal"
-    """collect, point-goal or object-goal."""
+    """One of our tasks, whose goals pay 1."""
     core: Literal["lstm"] = "lstm"
     """ForeSIM adds to the LSTM."""
     success: float = 0.5

@@ -23,7 +23,7 @@ from scenemem.runs.fit import clip_finite_gradients
 from scenemem.runs.progress import progress
 
 VALUE_WEIGHT, MAX_NORM = 0.5, 0.5
-_STEPS_A_LOG = 1600
+_STEPS_A_LOG = 2048
 
 
 def clipped_objective(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
