@@ -150,3 +150,5 @@ def rows(folder: Path) -> Iterator[Row]:
     yield agent(Row("dqn", UNIT, PEER), "dqn", 30_000, folder)
     yield agent(Row("smn-dqn-ent", UNIT, PEER), "smn-dqn-ent", 12_000, folder)
     yield from actor_critics(30 * 1024, folder)
+    yield agent(Row("mah", UNIT), "mah", 30_000, folder)
+    yield agent(Row("mmn", UNIT, "mah"), "mmn", 12_000, folder)

@@ -73,5 +73,5 @@ def rows(folder: Path) -> Iterator[Row]:
         task = IDS["collect"]
         yield single(f"one {size}x{size} maze", gymnasium.make(task, size=size), 20_000)
         yield batched(f"256 {size}x{size} mazes", gymnasium.make_vec(task, 256, size=size), 1001)
-    for task in ("point-goal", "object-goal"):
+    for task in ("point-goal", "object-goal", "map-goal"):
         yield batched(f"256 mazes of {task}", gymnasium.make_vec(IDS[task], 256), 1001)

@@ -16,6 +16,7 @@ from scenemem.agents.weights import Agent
 from scenemem.bars import progress_bar
 from scenemem.models import weights as model_weights
 from scenemem.models.model import MemoryModel
+from scenemem.remember import Memory
 from scenemem.sim.layouts import FREE, Layout
 from scenemem.sim.oracle import Oracle
 from scenemem.sim.worlds import Worlds
@@ -32,6 +33,8 @@ class Navigating(NamedTuple):
 
     model: MemoryModel
     track: bool = False
+    memory: Memory | None = None
+    """What it knows at the start of each episode."""
 
 
 type Player = Agent | Navigating | Literal["random", "oracle"]
@@ -120,7 +123,9 @@ def start(
         goal = _NAVIGATED[task][1]
         views = 0 if "point" in goal and not player.track else None
         space = envs.single_action_space
-        policy = Navigator(player.model, space, track=player.track, views=views, **goal)
+        policy = Navigator(
+            player.model, space, memory=player.memory, track=player.track, views=views, **goal
+        )
     elif player == "oracle":
         policy = Oracle(envs.worlds)  # type: ignore[attr-defined]
     else:

@@ -15,7 +15,7 @@ from scenemem.sim.worlds import Observation, Outcome, Worlds
 
 REACH = 0.5
 """A goal is the centre of a tile, and is reached from this distance."""
-FARTHEST = 15
+SIZE, FARTHEST = 13, 15
 
 _SIDES = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 
@@ -47,7 +47,7 @@ class MapGoalWorlds(Worlds):
     def __init__(
         self,
         count: int,
-        size: int = 13,
+        size: int = SIZE,
         distance: int | None = None,
         landmarks: int = 0,
         flips: float = 0.0,

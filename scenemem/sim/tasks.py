@@ -13,7 +13,7 @@ IDS: dict[Task, str] = {
     "image-goal": "scenemem/ImageGoal-v0",
     "map-goal": "scenemem/MapGoal-v0",
 }
-_TIME_LIMITS = {
+TIME_LIMITS = {
     "collect": 1000,
     "point-goal": 500,
     "object-goal": 1000,
@@ -28,6 +28,6 @@ def register() -> None:
             name,
             entry_point="scenemem.sim.envs:MazeEnv",
             vector_entry_point="scenemem.sim.envs:MazeVectorEnv",
-            max_episode_steps=_TIME_LIMITS[task],
+            max_episode_steps=TIME_LIMITS[task],
             kwargs={"task": task},
         )

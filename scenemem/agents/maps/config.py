@@ -27,7 +27,7 @@ class MapConfig(AgentConfig):
     """Whether values spread over the map by learned costs. Without it they ignore the walls."""
     width: int = 96
     """Of the two hidden layers that judge a state."""
-    learning_rate: float = 3e-3
+    learning_rate: float = 8e-3
     target_every: int = 4
     """Updates between copies to the target network."""
     exploration: float = 0.1

@@ -13,14 +13,14 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
-from scenemem.agents.maps.propagation import Charts, Propagation, cost_to_go
+from scenemem.agents.maps.propagation import Charts, Propagation, cost_to_go, kind_of_move
 from scenemem.kernels import kernel
 
 STATE = 6
 """x, y and yaw, and the velocity of each, in the map's frame."""
 TILES = 9
 
-_STEEPEST = 4.0  # Moves over open floor by which a tile can seem worse than the best one near.
+_LONGEST_DETOUR = 3.0  # In moves over open floor. Longer ones all look alike.
 
 
 class Body(NamedTuple):
@@ -43,8 +43,8 @@ class View(NamedTuple):
     own: Float[Tensor, "state 6"]
     """The state in its own frame, from its tile's centre, in full steps and turns."""
     walls: Float[Tensor, "state 9"]
-    slopes: Float[Tensor, "state 9"]
-    """How much more there is to go from each tile than from the best of them."""
+    detours: Float[Tensor, "state 9"]
+    """What a move to each tile would add to the cost to go."""
     to_go: Float[Tensor, " state"]
     axes: Float[Tensor, "state 6 6"]
     """Rows are the own frame's axes in the map's."""
@@ -72,14 +72,13 @@ class MapEncoder(nn.Module):
         self, charts: Charts, which: Int[np.ndarray, " state"], states: Float[Tensor, "state 6"]
     ) -> View:
         """State i is on chart `which[i]`. Gradients reach the states, and the costs of moves."""
-        tiles, *parts = _look(
-            charts.walls, charts.to_go, which, states.detach().cpu().numpy(), charts.costs[0].item()
-        )
-        frames, origins, walls, slopes = (torch.from_numpy(p).to(states.device) for p in parts)
+        places, costs = (part.detach().cpu().numpy() for part in (states, charts.costs))
+        tiles, *parts = _look(charts.walls, charts.to_go, costs, which, places)
+        frames, origins, walls, detours = (torch.from_numpy(p).to(states.device) for p in parts)
         axes = self.axes[frames]
         own = (axes * (states - origins)[:, None]).sum(2) / self.units
         to_go = cost_to_go(charts, which, tiles)
-        return View(own, walls, slopes, to_go, axes, self.actions[frames])
+        return View(own, walls, detours, to_go, axes, self.actions[frames])
 
     def on_map(self, view: View, change: Float[Tensor, "state 6"]) -> Float[Tensor, "state 6"]:
         """A change of the own state, in the map's frame and units."""
@@ -104,7 +103,7 @@ class Judge(nn.Module):
 
     def forward(self, view: View) -> tuple[Float[Tensor, " state"], Float[Tensor, "state action"]]:
         nearness = 4 / (2 + view.to_go.detach()[:, None])
-        output = self.layers(torch.cat([view.own, view.walls, view.slopes, nearness], 1))
+        output = self.layers(torch.cat([view.own, view.walls, view.detours, nearness], 1))
         return output[:, 0] - view.to_go, output[:, 1:].gather(1, view.actions)
 
 
@@ -115,12 +114,12 @@ def _axes(turns: int, flip: int) -> Float[Tensor, "6 6"]:
 
 
 @kernel
-def _look(maps: Any, to_go: Any, which: Any, states: Any, unit: float) -> Any:
+def _look(maps: Any, to_go: Any, costs: Any, which: Any, states: Any) -> Any:
     """Beyond its edge, a map goes on as it ends."""
     count, top, right = len(which), maps.shape[1] - 1, maps.shape[2] - 1
     tiles, frames = np.empty((count, 2), np.int64), np.empty(count, np.int64)
     origins = np.zeros((count, STATE), np.float32)
-    walls, slopes = np.empty((count, TILES), np.float32), np.empty((count, TILES), np.float32)
+    walls, detours = np.empty((count, TILES), np.float32), np.empty((count, TILES), np.float32)
     for state in range(count):
         x = min(max(int(states[state, 0]), 0), right)
         y = min(max(int(states[state, 1]), 0), top)
@@ -129,14 +128,13 @@ def _look(maps: Any, to_go: Any, which: Any, states: Any, unit: float) -> Any:
         cos, sin = (1, 0, -1, 0)[turns % 4], (0, 1, 0, -1)[turns % 4]
         tiles[state, 0], tiles[state, 1], frames[state] = x, y, turns % 4 + 4 * (flip < 0)
         origins[state, 0], origins[state, 1] = x + 0.5, y + 0.5
-        origins[state, 2], best = turns * math.pi / 2, np.inf
+        origins[state, 2], chart = turns * math.pi / 2, which[state]
         for tile in range(TILES):
             ahead, left = tile // 3 - 1, flip * (tile % 3 - 1)
             i = min(max(x + ahead * cos - left * sin, 0), right)
             j = min(max(y + ahead * sin + left * cos, 0), top)
-            walls[state, tile] = 1 if maps[which[state], j, i] else -0.5
-            slopes[state, tile] = to_go[which[state], j, i]
-            best = min(best, slopes[state, tile])
-        for tile in range(TILES):
-            slopes[state, tile] = min((slopes[state, tile] - best) / unit, _STEEPEST) - 2
-    return tiles, frames, origins, walls, slopes
+            walls[state, tile] = 1 if maps[chart, j, i] else -0.5
+            move = costs[kind_of_move(maps[chart], x, y, i, j)]
+            detour = (move + to_go[chart, j, i] - to_go[chart, y, x]) / costs[0]
+            detours[state, tile] = min(detour, _LONGEST_DETOUR) - _LONGEST_DETOUR / 2
+    return tiles, frames, origins, walls, detours

@@ -63,7 +63,7 @@ def cost_to_go(
 
 
 @kernel
-def _kind(walls: Any, x: int, y: int, i: int, j: int) -> int:
+def kind_of_move(walls: Any, x: int, y: int, i: int, j: int) -> int:
     """The row of `_KINDS` for a move from tile x, y to tile i, j."""
     ends = (walls[y, x] > 0) + (walls[j, i] > 0)
     sides = (walls[y, i] > 0) + (walls[j, x] > 0)
@@ -88,7 +88,7 @@ def _spread(maps: Any, goals: Any, costs: Any) -> Any:
                 i, j = x - _MOVES[move, 0], y - _MOVES[move, 1]
                 if not (0 <= i < columns and 0 <= j < rows):
                     continue
-                value = values[y, x] + costs[_kind(walls, x, y, i, j)]
+                value = values[y, x] + costs[kind_of_move(walls, x, y, i, j)]
                 if value < values[j, i]:
                     values[j, i], moves[chart, j, i] = value, move
                     if not waiting[j, i]:
@@ -107,7 +107,7 @@ def _count_moves(maps: Any, moves: Any, which: Any, tiles: Any) -> Any:
             continue
         while moves[chart, y, x] >= 0:
             dx, dy = _MOVES[moves[chart, y, x]]
-            kind = _kind(maps[chart], x, y, x + dx, y + dy)
+            kind = kind_of_move(maps[chart], x, y, x + dx, y + dy)
             counts[state, kind] += 1
             x += dx
             y += dy
