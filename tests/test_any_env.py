@@ -13,6 +13,7 @@ import torch
 from gymnasium import spaces
 from toy_envs import Circuit, Dials
 
+import scenemem
 from scenemem.agents import weights
 from scenemem.agents.dqn.config import PRESETS
 from scenemem.agents.play import Play
@@ -73,6 +74,26 @@ def test_continuous_actions_pass_between_their_bounds_and_minus_one_to_one():
     actions = senses.to_env(np.array([[-1, 0.5], [7, 0]]))
     assert actions.tolist() == [[0, 5], [4, 0]]
     assert senses.from_env(actions).tolist() == [[-1, 0.5], [1, 0]]
+    assert Senses(None, 1, bounds=[[0], [0.1]]).to_env(np.ones((1, 1))).item() == 0.1
+
+
+def test_a_continued_run_keeps_the_units_that_it_began_with(tmp_path):
+    config, unit = replace(PRESETS["dqn"], steps=4, worlds=2, replay=100), [8.0]
+    for _ in range(2):
+        any_env.train(config, tmp_path, lambda: Circuit(unit[0]))
+        assert weights.load(tmp_path).senses.stride == pytest.approx(2)
+        unit[0] *= 10
+
+
+@pytest.mark.parametrize("size", [(1, 1), (5, 301)])
+def test_smn_any_takes_images_of_odd_sizes(size):
+    envs = environments.make_envs(Circuit, 1, "image", "pose", size)
+    senses = Senses.of(envs, scenemem.load("smn-any"))
+    play, state = Play(envs, RandomPolicy(envs.single_action_space)), senses.initial_state(1)
+    for _ in range(4):
+        state = senses.observe(state, play.step(np.array([3])))
+    assert state.percept.image.shape == (1, 32, 32, 3)
+    assert state.percept.code.any()
 
 
 def test_the_commands_train_and_score_with_smn_any_and_the_same_options(tmp_path, run, refused):

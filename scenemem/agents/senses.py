@@ -127,7 +127,9 @@ class Senses:
             return chosen + self.first_action
         low, high = np.array(self.bounds)
         actions = low + (chosen.reshape(-1, *low.shape) + 1) / 2 * (high - low)
-        return actions.clip(low, high).astype(np.float32)
+        # Bounds that float32 would round are those of a float64 space.
+        exact = np.array_equal(np.array(self.bounds, np.float32), self.bounds)
+        return actions.clip(low, high).astype(np.float32 if exact else np.float64)
 
     def from_env(self, actions: Actions) -> Shaped[np.ndarray, "world ..."]:
         if self.bounds is None:

@@ -40,7 +40,7 @@ def train_agent(
     family, budget = families.family_of(config), Budget(config, config.steps_per_batch)
     options = parse_options(config.options)
     with closing(make_envs(config.task, config.worlds // config.processes, **options)) as envs:
-        if (out / UNITS).exists():
+        if (out / UNITS).exists() and _same_environment(out, config):
             envs.metadata = envs.metadata | read_json(out / UNITS)
         module: AgentModule = families.module_class(family)(config, envs, model, out)
         trainer = make_trainer(config, budget, out, config.processes, log_every=module.log_every)
@@ -55,6 +55,11 @@ def train_agent(
             agent = weights.Agent(module.policy, family, config.env or config.task, options, view)
             weights.save(agent, out, steps=budget.steps, seconds=budget.seconds)
     return budget
+
+
+def _same_environment(out: Path, config: AgentConfig) -> bool:
+    begun = folder.stored_config(out, config)
+    return begun is not None and (begun.env, begun.options) == (config.env, config.options)
 
 
 def _keep_units(envs: VectorEnv, path: Path) -> None:

@@ -105,7 +105,7 @@ class AnyView(VectorWrapper):
         self._pose, self._pose_in_info = pose, pose not in parts
         poses = self._poses(*self._reset(FIRST_TRAINING_SEED, None))
         size = resize or parts[self._image].shape[:2]
-        usable = {
+        usable: dict[str, spaces.Space[Any]] = {
             "image": spaces.Box(0, 255, (*size, 3), np.uint8),
             "pose": spaces.Box(-np.inf, np.inf, poses.shape[1:], np.float64),
             "place": spaces.Box(-np.inf, np.inf, features.place(poses).shape[1:], np.float64),

@@ -29,7 +29,7 @@ def flat_space(space: spaces.Space[Any]) -> spaces.Box | None:
         low, high = flatten(np.stack([space.low, space.high]), space)
         return spaces.Box(low, high, dtype=np.float64)
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-        size = flatten(np.zeros((1, *space.shape), int), space).shape[1]
+        size = flatten(np.zeros((1, *(space.shape or ())), int), space).shape[1]
         return spaces.Box(-np.inf, np.inf, (size,), np.float64)
     return None
 

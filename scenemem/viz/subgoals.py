@@ -38,9 +38,9 @@ def first_successes(agent: mazes.Player, first_maze: int = 0) -> list[Success]:
     while playing.any():
         seen.append(play.now.observation)
         now, search = play.step(), Search(*(part.cpu() for part in play.state.before))
-        succeeded = playing & (now.reward >= core.success) & (search.count.numpy() >= _SHORTEST)
+        succeeded = playing & (now.reward >= core.success) & (search.length.numpy() >= _SHORTEST)
         for world in np.flatnonzero(succeeded).tolist():
-            steps = seen[-search.count[world] :]
+            steps = seen[-search.length[world] :]
             path, frames = (
                 np.stack([each[key][world] for each in steps]) for key in ("pose", "image")
             )
@@ -67,7 +67,7 @@ def subgoals(successes: Sequence[Success]) -> Figure:
         weights.spines[["top", "right"]].set_visible(False)
         moments = (
             ("start", 0, BLUE, "^"),
-            ("sub-goal", success.attention.argmax(), ORANGE, "*"),
+            ("sub-goal", int(success.attention.argmax()), ORANGE, "*"),
             ("last", len(success.path) - 1, GREEN, "."),
         )
         for view, (name, step, colour, marker) in zip(views, moments, strict=True):

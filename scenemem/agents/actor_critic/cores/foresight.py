@@ -19,7 +19,7 @@ class Search(NamedTuple):
     """The core's state. A search starts with an episode, and again after each goal."""
 
     states: Float[Tensor, "world state width"]
-    count: Int[Tensor, " world"]
+    length: Int[Tensor, " world"]
     start: Float[Tensor, "world width_and_goal"]
     attention: Float[Tensor, "world state"]
     """From the latest state, averaged over the heads."""
@@ -59,7 +59,7 @@ class Foresight(Lstm):
         search = Search(*state)
         states, _, lstm_state = super().forward(steps, (search.hidden, search.cell))
         restart = steps.first | (steps.reward >= self.success)
-        history = extend(search.states, search.count, states, restart)
+        history = extend(search.states, search.length, states, restart)
         attention, hindsight = self._attend(states, history)
         # Only the successes teach the generator; the policy learns what to make of it.
         with torch.no_grad():
