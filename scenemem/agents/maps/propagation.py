@@ -47,7 +47,8 @@ class Propagation(nn.Module):
     ) -> Charts:
         costs = (_GAIN * (self.features * self.weights).sum(1)).clamp(*_LOG_COSTS).exp()
         tiles = goals.astype(np.int64).clip(0, np.array(walls.shape[:0:-1]) - 1)
-        return Charts(walls, goals, *_spread(walls, tiles, costs.detach().cpu().numpy()), costs)
+        to_go, moves = _spread(walls, tiles, costs.detach().cpu().numpy())
+        return Charts(walls, goals, to_go, moves, costs)
 
 
 def cost_to_go(

@@ -6,6 +6,7 @@ subtrees are apart, so a whole round, in all the trees, is one call of the model
 
 import math
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,8 +58,8 @@ def rounds(actions: int, simulations: int) -> list[int]:
         widths += [width] * max(simulations // (phases * width), 1)
         width = min(max(math.ceil(width / 2), 2), actions)
     widths += [width] * (simulations // width)
-    spent = np.cumsum(widths)
-    return widths[: max(np.count_nonzero(spent <= simulations), 1)]
+    affordable = sum(spent <= simulations for spent in accumulate(widths))
+    return widths[: max(affordable, 1)]
 
 
 def search(roots: Nodes, model: Model, simulations: int) -> Found:
