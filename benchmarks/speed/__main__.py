@@ -15,7 +15,15 @@ from typing import Literal, get_args
 import tyro
 
 Part = Literal[
-    "simulator", "memory", "any", "questions", "training", "agents", "imports", "commands"
+    "simulator",
+    "memory",
+    "any",
+    "questions",
+    "training",
+    "agents",
+    "navigator",
+    "imports",
+    "commands",
 ]
 
 

@@ -142,8 +142,8 @@ def rows(folder: Path) -> Iterator[Row]:
     torch.manual_seed(0)
     for worlds, steps in ((None, 600), (32, 300), (256, 40)):
         yield wrapper(worlds, steps)
-    record = lambda: scenemem.record(gymnasium.make(TASK), folder / "a.h5", 10_000)  # noqa: E731
-    yield rate(Row("record", "frames/s"), 10_000, record)
+    record = lambda: scenemem.record(gymnasium.make(TASK), folder / "a.h5", 1000)  # noqa: E731
+    yield rate(Row("record", "frames/s"), 1000, record)
     yield from memory_env(200)
     yield viewer(200)
     yield peer(30_000)

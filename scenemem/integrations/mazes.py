@@ -32,7 +32,8 @@ class Navigating(NamedTuple):
     """The navigator, which is made anew for each task."""
 
     model: MemoryModel
-    track: bool = False
+    track: bool = True
+    """Whether it corrects poses that drift."""
     memory: Memory | None = None
     """What it knows at the start of each episode."""
 
@@ -120,11 +121,11 @@ def start(
     if isinstance(player, Agent):
         policy = player.policy
     elif isinstance(player, Navigating):
-        goal = _NAVIGATED[task][1]
-        views = 0 if "point" in goal and not player.track else None
+        goal, track = _NAVIGATED[task][1], player.track and bool(options.get("drift"))
+        views = 0 if "point" in goal and not track else None
         space = envs.single_action_space
         policy = Navigator(
-            player.model, space, memory=player.memory, track=player.track, views=views, **goal
+            player.model, space, memory=player.memory, track=track, views=views, **goal
         )
     elif player == "oracle":
         policy = Oracle(envs.worlds)  # type: ignore[attr-defined]

@@ -16,7 +16,6 @@ from scenemem.data.store import write_dataset
 from scenemem.frames import MAX_VIEWS, Frames, as_poses
 from scenemem.integrations.sensors import Getter, Reading, Sensors
 
-_EVERY, _VIEWS = 3, 256  # The navigator remembers few frames, to be quick and small.
 _PART_VIEWS = 256  # Held at a time, so that a long episode of large images fits in memory.
 
 
@@ -52,7 +51,7 @@ def record(
     world = _OneWorld(env, Sensors(env, image, pose, depth, intrinsics, mask), hidden)
     player: Policy[Any]
     if policy is None:
-        player = Navigator("smn-any", env.action_space, every=_EVERY, views=_VIEWS)
+        player = explorer(env.action_space)
     else:
         player = policy if isinstance(policy, Policy) else _Asked(policy, world)
 
@@ -77,6 +76,11 @@ def record(
 
     stream = readings()
     return write_dataset(path, (parts(first, stream) for first in stream if first), overwrite)
+
+
+def explorer(action_space: gymnasium.Space[Any]) -> Navigator:
+    """It suits any camera and unit of length, and remembers few frames, to be quick and small."""
+    return Navigator("smn-any", action_space, every=3, views=256)
 
 
 def _stacked(readings: list[Reading], eye_height: float) -> Frames:

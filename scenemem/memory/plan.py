@@ -31,7 +31,6 @@ class Nearby(NamedTuple):
     seen: Bool[np.ndarray, "x y"]
     first: Int[np.ndarray, "2"]
     """The lowest square."""
-    spacing: float
     field_of_view: float
     """The camera's, from left to right, in radians."""
 

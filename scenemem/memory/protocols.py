@@ -61,9 +61,12 @@ class SceneMap(Protocol):
 
     def floor_plan(self, height: float | None) -> FloorPlan: ...
 
-    def nearby(self, pose: Poses, upright: Poses, spacing: float | None) -> Nearby:
-        """The ground about a camera, in the frame that `upright` turns to, at a cost that does not
-        grow with the scene. Squares keep the `spacing` of the last call while that suits."""
+    def square(self, finest: float) -> float:
+        """The side of the squares to plan on; at least `finest`, if it has a choice."""
+
+    def nearby(self, pose: Poses, upright: Poses, spacing: float) -> Nearby:
+        """The ground about a camera, in squares of that side and in the frame that `upright` turns
+        to. Its cost does not grow with the scene."""
 
     def locate(self, frames: Frames, count: int) -> Poses:
         """The last frame's pose, best first. The frames' own poses may be in any frame."""

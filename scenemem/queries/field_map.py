@@ -48,7 +48,10 @@ class FieldMap:
             field_ground.ground(self.model, self.state.tiles, self.scene, level)
         )
 
-    def nearby(self, pose: Poses, upright: Poses, spacing: float | None) -> Nearby:
+    def square(self, finest: float) -> float:
+        return self.spacing
+
+    def nearby(self, pose: Poses, upright: Poses, spacing: float) -> Nearby:
         return nearby.in_field(self.model, self.state.tiles, self.scene, pose)
 
     def locate(self, frames: Frames, count: int) -> Poses:

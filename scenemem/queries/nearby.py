@@ -22,8 +22,8 @@ _BLUR = 0.7
 _RIM = 3  # Cells at a window's edge, where filling in lacks its context.
 
 _RADIUS = 32  # Squares from the camera to the edge of what is read.
-_SQUARES_A_SCALE = 9
-_KEPT_SQUARE = 1.4  # Squares keep their size until the scale is off by this factor.
+CELLS_A_SQUARE = 1.8
+_MOST_SAMPLES = 4  # Along the side of a square.
 _DEEPEST = 20  # Cells under a camera in which to look for the floor.
 _KNEE = 0.6  # The share of the way down to it in which there can be obstacles.
 _FREE_WEIGHT, _SEEN_VOXELS = 0.2, 0.05
@@ -44,36 +44,34 @@ def in_field(model: FieldModel, tiles: Tiles, world: int, pose: Poses) -> Nearby
     inner = (slice(_RIM, -_RIM),) * 2
     first = window.corners[0] * SIDE + _RIM
     angle = np.radians(model.controller.camera.field_of_view)
-    return Nearby(occupancy[inner], seen[inner], first, lattice.spacing, angle)
+    return Nearby(occupancy[inner], seen[inner], first, angle)
 
 
-def in_voxels(place: Place, pose: Poses, upright: Poses, spacing: float | None) -> Nearby:
+def in_voxels(place: Place, pose: Poses, upright: Poses, spacing: float) -> Nearby:
     """A square is as much an obstacle as its likeliest height, from the camera down to its knee."""
-    own = place.scale / _SQUARES_A_SCALE
-    if spacing is None or not 1 / _KEPT_SQUARE < own / spacing < _KEPT_SQUARE:
-        spacing = own
     cells, turn, side = place.voxels, upright[:3, :3], 2 * _RADIUS + 1
     camera = turn @ pose[:3, 3]
     first = np.floor(camera[:2] / spacing).astype(np.int64) - _RADIUS
     sums = np.zeros((2, side, side), np.float32)
     if place.settled:
         # In cells: the first sample, and the steps to the next along x, along y and downward.
-        start = np.append((first + 0.25) * spacing, camera[2]) @ turn / cells.spacing
-        steps = np.array([[spacing / 2], [spacing / 2], [-cells.spacing]]) * turn / cells.spacing
-        spans = steps * np.array([[2 * side], [2 * side], [_DEEPEST]])
+        each = min(max(round(spacing / cells.spacing), 1), _MOST_SAMPLES)
+        start = np.append((first + 0.5 / each) * spacing, camera[2]) @ turn / cells.spacing
+        steps = np.array([[spacing / each / cells.spacing]] * 2 + [[-1.0]]) * turn
+        spans = steps * np.array([[each * side], [each * side], [_DEEPEST]])
         low, high = (
-            np.floor((start + each.sum(0)) / voxels.SIDE).astype(np.int64)
-            for each in (spans.clip(max=0), spans.clip(min=0))
+            np.floor((start + part.sum(0)) / voxels.SIDE).astype(np.int64)
+            for part in (spans.clip(max=0), spans.clip(min=0))
         )
         blocks = np.moveaxis(np.indices(tuple(high - low + 1)), 0, -1) + low
         slots = cells.tiles.find(np.array(cells.scene), blocks)
         sampled = cells.tiles.values.numpy(), slots, start - low * voxels.SIDE, steps
-        eye = _floor_depth(sampled)
-        _read_columns(sampled, 1 + int(max(min(_KNEE * eye, eye - 2.5), 0)), sums)
+        eye = _floor_depth(sampled, each)
+        _read_columns(sampled, each, 1 + int(max(min(_KNEE * eye, eye - 2.5), 0)), sums)
     evidence, (chance, worth) = sums.sum(0), _PRIOR
     occupancy = (sums[0] + chance * worth) / (evidence + worth)
     lens = place.usual_lens(place.camera[1] if place.camera else (1, 1))[0]
-    return Nearby(occupancy, evidence > _SEEN_VOXELS, first, spacing, 2 * np.arctan(0.5 / lens[0]))
+    return Nearby(occupancy, evidence > _SEEN_VOXELS, first, 2 * np.arctan(0.5 / lens[0]))
 
 
 @kernel(inline="always")
@@ -90,11 +88,11 @@ def _evidence(cells: Any, u: int, v: int, drop: int) -> tuple[float, float]:
 
 
 @kernel
-def _floor_depth(cells: Any) -> int:
+def _floor_depth(cells: Any, each: int) -> int:
     """Cells from the camera down to the level that has the most surface under open space."""
     surfaces = np.zeros(_DEEPEST)
-    for u in range(_RADIUS, 3 * _RADIUS, 3):
-        for v in range(_RADIUS, 3 * _RADIUS, 3):
+    for u in range(each * _RADIUS // 2, each * _RADIUS * 3 // 2, 2 * each):
+        for v in range(each * _RADIUS // 2, each * _RADIUS * 3 // 2, 2 * each):
             hit, free = _evidence(cells, u, v, 0)
             for drop in range(1, _DEEPEST if free > hit else 0):
                 hit, free = _evidence(cells, u, v, drop)
@@ -103,13 +101,13 @@ def _floor_depth(cells: Any) -> int:
 
 
 @kernel
-def _read_columns(cells: Any, drops: int, sums: Float[np.ndarray, "2 x y"]) -> None:
+def _read_columns(cells: Any, each: int, drops: int, sums: Float[np.ndarray, "2 x y"]) -> None:
     for x, y in np.ndindex(sums.shape[1:]):
         likeliest = -1.0
         for drop in range(drops):
             hit = free = 0.0
-            for corner in range(4):
-                more = _evidence(cells, 2 * x + corner // 2, 2 * y + corner % 2, drop)
+            for u, v in np.ndindex(each, each):
+                more = _evidence(cells, each * x + u, each * y + v, drop)
                 hit, free = hit + more[0], free + more[1]
             chance = hit / (hit + free + 0.3) + 1e-4 * min(free, 1.0)
             if chance > likeliest:

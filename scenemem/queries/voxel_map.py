@@ -53,7 +53,10 @@ class VoxelMap:
         self._require_views()
         return self._storey(height).plan()
 
-    def nearby(self, pose: Poses, upright: Poses, spacing: float | None) -> Nearby:
+    def square(self, finest: float) -> float:
+        return max(nearby.CELLS_A_SQUARE * self.spacing, finest)
+
+    def nearby(self, pose: Poses, upright: Poses, spacing: float) -> Nearby:
         return nearby.in_voxels(self.place, pose, upright, spacing)
 
     def locate(self, frames: Frames, count: int) -> Poses:

@@ -8,6 +8,9 @@ from gymnasium import spaces
 from jaxtyping import Float, Int, Shaped
 
 MAX_CHOICES = 256
+UNKNOWN = -1
+"""In place of an action that is not among the choices."""
+
 _LEVELS = {1: 9, 2: 7, 3: 5}  # Along each axis of a Box, by its number of axes; else 3.
 _OWN_EFFECT = 0.03  # How far an action may differ from the sum of its parts, before it is tried.
 
@@ -19,9 +22,9 @@ class Choices(NamedTuple):
     trials: Int[np.ndarray, " trial"]
     """The choices that must be tried: one for each button, and for each end of each axis."""
 
-    def index(self, action: Any) -> int | None:
+    def index(self, action: Any) -> int:
         same = (self.actions == action).reshape(len(self.actions), -1).all(1)
-        return int(same.argmax()) if same.any() else None
+        return int(same.argmax()) if same.any() else UNKNOWN
 
 
 def choices_of(space: spaces.Space[Any]) -> Choices:

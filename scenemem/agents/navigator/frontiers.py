@@ -22,10 +22,13 @@ makes nothing of counts its close looks, up to the first."""
 _CLOSE = 8
 _RAY = 0.5  # Squares between samples, along a ray and between the ends of two.
 _SMALL = 3  # Squares of a frontier that can wait.
-_SCRAP, _DOUBT = 60.0, 80.0  # The cost of such a one; and of a wall that was only glimpsed.
+_SCRAP, _DOUBT = 35.0, 100.0  # The cost of such a one; and of a wall that was only glimpsed.
+_SHUNNED = 20.0
+_NOOK = 0.36  # With a smaller share of open ground around it, a square is in a corner or an end.
 _SQUARELY = 0.8  # The least cosine between a ray and the normal of a wall that it faces.
 _EDGE = 0.95  # The share of the field of view that counts.
 _BLOCK, _CROSS = np.ones((2, 2), np.uint8), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+_DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
 
 def look(grid: Grid, point: complex, yaw: float, angle: float) -> None:
@@ -41,7 +44,8 @@ def news(grid: Grid, point: complex, yaw: float, angle: float) -> float:
 def frontier_costs(grid: Grid) -> Layer:
     """Finite where ground that was not looked over borders on open ground that was."""
     done = (grid.looked >= LOOKED) | grid.trodden
-    beside = cv2.dilate((done & ~grid.solid & (grid.seen | grid.trodden)).view(np.uint8), _CROSS)
+    clear = done & ~grid.solid & (grid.seen | grid.trodden | (grid.looked == STUDIED))
+    beside = cv2.dilate(clear.view(np.uint8), _CROSS)
     unknown = (~done & ~grid.solid).view(np.uint8)
     # Slivers along walls could hide nothing.
     wide = cv2.dilate(cv2.erode(unknown, _BLOCK, anchor=(0, 0)), _BLOCK, anchor=(1, 1))
@@ -49,21 +53,35 @@ def frontier_costs(grid: Grid) -> Layer:
     _, labels, stats, _ = cv2.connectedComponentsWithStats(frontier & wide)
     costs = np.where(stats[:, cv2.CC_STAT_AREA] < _SMALL, _SCRAP, 0).astype(np.float32)
     costs[0] = np.inf
-    # From afar, a corridor that turns looks like one that ends.
-    unfaced = grid.solid & ~cv2.dilate(grid.faced.view(np.uint8), None).view(bool)
-    glimpsed = (grid.looked == LOOKED) & grid.seen & ~grid.solid & ~grid.trodden
-    doubtful = glimpsed.view(np.uint8) & cv2.dilate(unfaced.view(np.uint8), _CROSS)
+    return np.minimum(costs[labels], _doubts(grid)) + grid.shunned
+
+
+def _doubts(grid: Grid) -> Layer:
+    """Finite beside walls that were never faced, since a corridor that turns looks like one that
+    ends. Such ends need a visit; elsewhere a close look will do."""
+    known = (grid.looked >= LOOKED) & grid.seen & ~grid.solid
+    unsure = grid.solid if grid.sweeps % 2 else grid.solid & ~grid.faced
+    beside = known.view(np.uint8) & cv2.dilate(unsure.view(np.uint8), _CROSS)
+    room = cv2.blur(known.astype(np.float32), (9, 9))
+    visited = cv2.dilate(grid.trodden.view(np.uint8), _DISC).view(bool)
+    doubtful = beside & (~visited & ((room < _NOOK) | (grid.looked == LOOKED)))
     crowd = cv2.boxFilter(doubtful, -1, (5, 5), normalize=False)
-    return np.where(doubtful & (crowd >= _SMALL), np.float32(_DOUBT), costs[labels])
+    costs = _DOUBT * (room / _NOOK).clip(0.8, 1.3) ** 2
+    return np.where(doubtful & (crowd >= _SMALL), costs, np.float32(np.inf))
 
 
 def start_over(grid: Grid) -> None:
-    """All has been looked over, so forget that."""
-    grid.looked[:] = 0
+    """No frontier is left. The first time it doubts every wall, and the next it forgets all."""
+    grid.sweeps += 1
+    if not grid.sweeps % 2:
+        grid.looked[:] = grid.shunned[:] = 0
 
 
 def give_up(grid: Grid, point: complex) -> None:
-    grid.looked[grid.points_within(point, _SMALL)] = STUDIED
+    """On a frontier that the body cannot get to: for now, and at the third time for good."""
+    squares = grid.points_within(point, _SMALL)
+    shunned = grid.shunned[squares] + _SHUNNED
+    grid.shunned[squares] = np.where(shunned < 3 * _SHUNNED, shunned, np.inf)
 
 
 def trust(grid: Grid) -> None:
@@ -76,7 +94,8 @@ def trust(grid: Grid) -> None:
 def _look(
     solid: Any, seen: Any, looked: Any, faced: Any, point: complex, yaw: float, angle: float
 ) -> None:
-    last = -1, -1
+    last, x, y = (-1, -1), round(point.real), round(point.imag)
+    looked[x - 1 : x + 2, y - 1 : y + 2] = STUDIED  # The body takes these up.
     for bearing in np.linspace(yaw - angle / 2, yaw + angle / 2, int(angle * SIGHT / _RAY) + 2):
         along = cmath.rect(1.0, bearing)
         for distance in np.arange(2 * _RAY, SIGHT, _RAY):

@@ -1,12 +1,12 @@
 """The four kinds of goal. Each names the places that would do, as far as the memory knows."""
 
-from copy import copy
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, UInt8
 
 from scenemem import geometry
+from scenemem.agents.navigator.grid import Grid
 from scenemem.kept.view import resized
 from scenemem.memory.arrays import as_points, host
 from scenemem.remember import Memory
@@ -29,10 +29,7 @@ class Knowledge(NamedTuple):
 
     memory: Memory
     upright: geometry.Poses
-    spacing: float
-    place: complex
-    looked: int
-    """Grows with the ground that has been looked over."""
+    grid: Grid
 
 
 class Explore:
@@ -44,10 +41,9 @@ class Explore:
     """Whether a target may itself be an obstacle, so that to bump into it is to arrive."""
 
     def __init__(self, given: Any = None) -> None:
-        self.given = given
+        self.given = np.copy(given)
         self.targets: list[Target] = []
         self._tried: list[complex] = []
-        self._gathers = False
 
     @staticmethod
     def checked(given: np.ndarray) -> np.ndarray | None:
@@ -69,11 +65,14 @@ class Explore:
     def rule_out(self, target: Target, spacing: float) -> None:
         """It was reached, or cannot be. A caller who goes on wants another."""
         self._tried.append(target.place)
-        self._gathers = True
         self.targets = self._untried(self.targets, spacing)
 
     def start_over(self) -> None:
         self._tried = []
+
+    def leave(self, place: complex, spacing: float) -> None:
+        """The caller asks for something else, with the body at `place`."""
+        self.start_over()
 
     def _untried(self, targets: list[Target], spacing: float) -> list[Target]:
         apart = _SAME_PLACE * spacing
@@ -112,9 +111,10 @@ class Picture(Explore):
         self._looked = 0.0
 
     def update(self, known: Knowledge) -> None:
-        if self.targets or known.looked <= self._looked * self._GROWTH:
+        looked = float(np.count_nonzero(known.grid.looked))
+        if self.targets or looked <= self._looked * self._GROWTH:
             return
-        self._looked, memory = known.looked, known.memory
+        self._looked, memory = looked, known.memory
         try:
             poses = memory.locate(self.given, count=self._GUESSES, full=True)
         except ValueError:  # It knows no open ground yet.
@@ -129,7 +129,7 @@ class Picture(Explore):
             for (x, y, yaw), error in zip(ground, errors, strict=True)
             if error < self._ALIKE
         ]
-        self.targets = self._untried(targets, known.spacing)
+        self.targets = self._untried(targets, known.grid.spacing)
 
     def start_over(self) -> None:
         super().start_over()
@@ -145,25 +145,48 @@ class Thing(Explore):
     _GATHERING = -30
     """Once one was reached, the caller wants them all, so near frontiers are not left behind."""
 
+    _IN_WALL = 0.7  # The share of its score that a place loses, if it lies deep in a wall.
+    _CONTENT = 4.0  # Squares from a place, within which a caller who moves on was content with it.
+
+    def __init__(self, given: Image) -> None:
+        super().__init__(given)
+        self._gathers = False
+        self._proven: list[Target] = []
+
     def update(self, known: Knowledge) -> None:
+        if self._proven:
+            self.targets = self._proven
+            return
         places, scores = known.memory.find(self.given, count=16)
-        ground = places @ known.upright[:2, :3].T
+        ground, grid = places @ known.upright[:2, :3].T @ (1, 1j), known.grid
+        # A patch of wall may have a thing's colour.
+        around = grid.point(ground)[:, None] + np.array([0, 1, -1, 1j, -1j, 2, -2, 2j, -2j])
+        scores = scores * (1 - self._IN_WALL * grid.solid[grid.indices(around)].mean(1))
         costs = np.interp(scores, self._SCORES, self._COSTS, left=np.inf)
         costs = self.frontier_cost + (costs.clip(self._GATHERING) if self._gathers else costs)
         pairs = zip(ground.tolist(), costs.tolist(), strict=True)
-        targets = [Target(complex(*place), cost) for place, cost in pairs if cost < np.inf]
-        self.targets = self._untried(targets, known.spacing)
+        targets = [Target(place, cost) for place, cost in pairs if cost < np.inf]
+        self.targets = self._untried(targets, known.grid.spacing)
+
+    def rule_out(self, target: Target, spacing: float) -> None:
+        super().rule_out(target, spacing)
+        self._gathers, self._proven = True, []
+
+    def leave(self, place: complex, spacing: float) -> None:
+        """If it is asked for again, it goes straight back."""
+        places = [target.place for target in self.targets] + self._tried[-1:]
+        nearest = min(places, key=lambda each: abs(each - place), default=np.inf)
+        if abs(nearest - place) < self._CONTENT * spacing:
+            self._proven = [Target(nearest)]
+        self._gathers = False
 
 
 KINDS: dict[str, type[Explore]] = {"point": Point, "picture": Picture, "thing": Thing}
 
 
-def goal_from(asked: dict[str, Any], current: Explore | None) -> Explore:
-    """The goal that at most one kind and its value describe: `current`, if that is the same."""
-    kind, given = Explore, None
+def read_goal(asked: dict[str, Any]) -> tuple[type[Explore], np.ndarray | None]:
+    """The kind of goal and its checked value, from at most one name and what was given for it."""
     for name, value in asked.items():
-        given = KINDS[name].checked(host(value))
-        kind = Explore if given is None else KINDS[name]
-    if type(current) is kind and np.array_equal(given, current.given):  # type: ignore[arg-type]
-        return current
-    return kind(copy(given))
+        if (given := KINDS[name].checked(host(value))) is not None:
+            return KINDS[name], given
+    return Explore, None

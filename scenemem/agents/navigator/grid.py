@@ -5,6 +5,7 @@ Lengths are in squares, and a point is a complex number. Square (i, j) has its c
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,6 +20,7 @@ _SURE_WALL = 3000.0
 _UNSEEN, _GUESSED_WALL = 0.15, 2.5  # What is added to the price of unseen ground: least and most.
 _DOUBTED_WALL, _HOPED = 6.0, 0.5
 _ROOM, _TIGHT = 2.0, 0.8  # Squares to keep from a wall's centre, and what closer costs at most.
+_WARY_ROOM, _WARY_TIGHT = 1.8, 1.5  # What full wariness adds to those.
 _BUMP = 0.5  # What each bump adds to the probability of an obstacle.
 _MARGIN = 40  # Squares about the camera that the grid always has.
 
@@ -32,6 +34,7 @@ _LAYERS = {
     "bumps": np.float32(0),
     "trodden": np.False_,
     "looked": np.uint8(0),
+    "shunned": np.float32(0),
     "solid": np.False_,
     "faced": np.False_,
     "hope": np.float32(1),
@@ -48,6 +51,8 @@ class Grid:
     trodden: Bool[np.ndarray, "x y"]
     looked: Int[np.ndarray, "x y"]
     """How well the camera has looked a square over; see `frontiers`."""
+    shunned: Layer
+    """What is added to a frontier's cost, where the body failed to get to one."""
     solid: Bool[np.ndarray, "x y"]
     faced: Bool[np.ndarray, "x y"]
     """Walls that were seen squarely. From a slant, a doorway looks much like a wall."""
@@ -57,12 +62,16 @@ class Grid:
 
     def __init__(self, spacing: float, place: complex) -> None:
         self.spacing = spacing
+        self.sweeps = 0
+        """How often it has run out of frontiers."""
+        self.wariness = 0.0
+        """From 0 to 1: how much more room to leave, for a body that cannot stop at once."""
         self.first = square_of(self.point(place))
         for name, blank in _LAYERS.items():
             setattr(self, name, np.full((1, 1), blank))
         self.include(self.point(place))
 
-    def point(self, place: complex) -> complex:
+    def point(self, place: Any) -> Any:
         """From the units of the poses."""
         return place / self.spacing - (0.5 + 0.5j)
 
@@ -146,7 +155,8 @@ class Grid:
         return chance
 
     def _reprice(self, low: Index, high: Index) -> None:
-        reach = int(_ROOM) + 1
+        room, tight = _ROOM + _WARY_ROOM * self.wariness, _TIGHT + _WARY_TIGHT * self.wariness
+        reach = int(room) + 1
         corner, start = (low - 2 * reach).clip(0), (low - reach).clip(0)
         outer, inner = (
             _window(corner, high + 2 * reach),
@@ -155,8 +165,8 @@ class Grid:
         chance, seen, bumps = self._chance(outer), self.seen[outer], self.bumps[outer]
         sure = cv2.dilate(self.faced[outer].view(np.uint8), None).view(bool) & self.solid[outer]
         sure |= bumps > 0
-        room = cv2.distanceTransform((~self.solid[outer]).view(np.uint8), cv2.DIST_L2, 3)
-        price = 1 + _TIGHT * np.square((_ROOM - room.clip(1)).clip(0) / (_ROOM - 1))
+        gaps = cv2.distanceTransform((~self.solid[outer]).view(np.uint8), cv2.DIST_L2, 3)
+        price = 1 + tight * np.square((room - gaps.clip(1)).clip(0) / (room - 1))
         wall = _SURE_WALL ** ((chance - 0.3) / 0.6).clip(0, 1) * (1 + bumps) - 1
         doubt = np.where(seen, wall.clip(max=_DOUBTED_WALL), _UNSEEN + _GUESSED_WALL * chance**2)
         window = _window(start, high + reach)

@@ -2,24 +2,27 @@
 
 import cmath
 import math
+from collections import deque
 from enum import StrEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from scenemem.agents.navigator import frontiers, planner
-from scenemem.agents.navigator.control import steer, turning_cost
+from scenemem.agents.navigator.control import Course, steer, turning_cost
 from scenemem.agents.navigator.goals import Explore, Knowledge, Target
 from scenemem.agents.navigator.grid import Grid
 from scenemem.agents.navigator.mapper import Mapper
 from scenemem.agents.navigator.motion import Body, Motion
 from scenemem.agents.navigator.search import SPACING, Path
-from scenemem.geometry import Poses, wrap
+from scenemem.geometry import Poses, invert, wrap
 
 _NEWS = 6.0  # Squares in view that were never looked over, from which the memory is read again.
 _SOONEST, _LATEST = 3, 12  # Steps between two readings.
 _STRAY = 1.5  # Squares from the path at which it is planned anew.
 _PROBES = 3  # Bumps on a way that leads through a wall, before its end is out of reach.
-_TOUCHING = 3.5  # Squares from a thing's place, within which a bump is into the thing.
+_TOUCHING = 3.5  # Squares from a thing or a frontier, within which a bump is into that.
+_GOALS_KEPT = 32
 _NO_PATH = np.zeros(0, complex)
 
 
@@ -30,13 +33,20 @@ class Status(StrEnum):
     OUT_OF_REACH = "out of reach"
 
 
+class Fix(NamedTuple):
+    pose: Poses
+    odometry: Poses
+    """The pose as it was given. Tracking jolts, so steps are taken from this."""
+
+
 class Pilot:
-    def __init__(self, mapper: Mapper, motion: Motion, pose: Poses) -> None:
-        self.mapper, self.motion = mapper, motion
+    def __init__(self, mapper: Mapper, motion: Motion, fix: Fix, within: float) -> None:
+        self.mapper, self.motion, self._within = mapper, motion, within
         self.goal, self.status = Explore(), Status.EXPLORING
+        self._earlier = deque[Explore](maxlen=_GOALS_KEPT)
         self.target: Target | None = None
         self.path: Path = _NO_PATH
-        self.body, self._poses = Body(*mapper.on_ground(pose)), (pose, pose)
+        self.body, self._fix = Body(*mapper.on_ground(fix.pose)), fix
         self.steps, self.bumped = 0, False
         self._read_at, self._probes, self._walled, self._swept = 0, 0, False, False
         self._face, self._leeway = math.nan, 0.0
@@ -52,22 +62,31 @@ class Pilot:
     def _point(self) -> complex:
         return self.grid.point(self.body.place)
 
-    def aim(self, goal: Explore) -> None:
-        if goal is not self.goal:
-            self.goal, self.target, self.path = goal, None, _NO_PATH
-            self._probes, self._swept, self._face = 0, False, math.nan
+    def aim(self, kind: type[Explore], given: Any) -> None:
+        """A goal that comes back is taken up where it was left."""
+        goals = self.goal, *self._earlier
+        same = (each for each in goals if type(each) is kind and np.array_equal(each.given, given))
+        if (goal := next(same, None) or kind(given)) is self.goal:
+            return
+        self.goal.leave(self.body.place, self.grid.spacing)
+        if self.goal not in self._earlier:
+            self._earlier.append(self.goal)
+        self.goal, self.target, self.path = goal, None, _NO_PATH
+        self._probes, self._swept, self._face = 0, False, math.nan
 
-    def see(self, pose: Poses, choice: int | None, written: bool) -> None:
-        """The action `choice` has moved the camera to `pose`, and its view may be `written`."""
-        before, self.body = self.body, self.body.moved_to(*self.mapper.on_ground(pose))
-        self.steps, self._poses = self.steps + 1, (self._poses[1], pose)
+    def see(self, fix: Fix, choice: int, written: bool) -> None:
+        """The action `choice` has moved the camera, and its view may be `written`."""
+        reckoned = self._fix.pose @ invert(self._fix.odometry) @ fix.odometry
+        before, self.body = self.body, self.body.moved_to(*self.mapper.on_ground(reckoned), choice)
+        obstacle = self.motion.learn(before, self.body)
+        self.steps, self._fix = self.steps + 1, fix
+        self._stand()
         self.grid.tread(self.grid.point(before.place), self._point)
-        obstacle = None if choice is None else self.motion.learn(before, choice, self.body)
         self.bumped = obstacle is not None
         if obstacle is not None:
             self._bump(obstacle)
         if written:
-            self.mapper.add(pose)
+            self.mapper.add(fix.pose)
             age = self.steps - self._read_at
             if age >= _LATEST or (age >= _SOONEST and self._has_news()):
                 self._read()
@@ -86,12 +105,11 @@ class Pilot:
         self._notice_stalls(waits)
         if (trial := self.motion.trial(self._in_the_open())) is not None:
             return trial
-        grid, stays = self.grid, waits or not math.isnan(self._face) or not len(self.path)
-        path = np.array([self._point]) if stays else self.path
-        body = self.body._replace(
-            place=self._point - grid.origin, step=self.body.step / grid.spacing
-        )
-        return steer(self.motion, body, grid.spacing, grid.price, path - grid.origin, self._face)
+        if waits or not math.isnan(self._face) or not len(self.path):
+            course = Course(np.array([self._point]), True, self._face)
+        else:
+            course = Course(self.path, self.target is not None and not self.goal.solid)
+        return steer(self.motion, self.body, self.grid, course, may_rest=waits)
 
     def _status(self) -> Status:
         if self.target:
@@ -102,6 +120,8 @@ class Pilot:
 
     def _bump(self, direction: complex) -> None:
         self.grid.bump(self._point, direction)
+        if self.target is None and 0 < len(self.path) * SPACING <= _TOUCHING:
+            frontiers.give_up(self.grid, self.path[-1])
         self._probes, self.path = self._probes + self._walled, _NO_PATH
 
     def _has_news(self) -> bool:
@@ -112,9 +132,13 @@ class Pilot:
 
     def _read(self) -> None:
         if self.mapper.unread:
-            self.mapper.read()
-            before, now = map(self.mapper.on_ground, self._poses)  # Up may have changed.
-            self.body, self.path, self._read_at = Body(*before).moved_to(*now), _NO_PATH, self.steps
+            self.mapper.read(self.motion.stride, self.motion.glide)
+            self._stand()  # Up may have changed.
+            self.path, self._read_at = _NO_PATH, self.steps
+
+    def _stand(self) -> None:
+        place, yaw = self.mapper.on_ground(self._fix.pose)
+        self.body = self.body._replace(place=place, yaw=yaw)
 
     def _follow(self) -> None:
         """Drop the part of the path that lies behind; or all of it, if the body has strayed."""
@@ -127,9 +151,10 @@ class Pilot:
         target, goal, spacing = self.target, self.goal, self.grid.spacing
         if target is None:
             return False
-        gap = abs(target.place - self.body.place) / spacing
-        arrived = gap <= max(goal.reach, 0.6 * abs(self.body.step) / spacing)
-        arrived |= goal.solid and self.bumped and gap <= _TOUCHING
+        gap = abs(target.place - self.body.place)
+        near = self._within or min(goal.reach * spacing, 2 * self.motion.stride)
+        arrived = gap <= max(near, 0.6 * abs(self.body.step))
+        arrived |= goal.solid and self.bumped and gap <= _TOUCHING * spacing
         if arrived and abs(wrap(target.yaw - self.body.yaw)) > max(self.motion.turn, 0.2):
             self._face, self._leeway = target.yaw, 0.1
             return False
@@ -141,19 +166,22 @@ class Pilot:
 
     def _plan(self) -> None:
         grid, goal, mapper, yaw = self.grid, self.goal, self.mapper, self.body.yaw
-        looked = int(np.count_nonzero(grid.looked))
-        goal.update(Knowledge(mapper.memory, mapper.upright, grid.spacing, self.body.place, looked))
+        goal.update(Knowledge(mapper.memory, mapper.upright, grid))
         asked = grid, goal, self._point, yaw, turning_cost(self.motion, grid.spacing)
-        if (plan := planner.plan(*asked)) is None:
-            self._swept = True
-            goal.start_over()
-            frontiers.start_over(grid)
-            plan = planner.plan(*asked)
+        plan = planner.plan(*asked)
+        for _ in range(2):
+            if plan is None:
+                self._swept = True
+                goal.start_over()
+                frontiers.start_over(grid)
+                plan = planner.plan(*asked)
         self.path, self.target, self._walled, glance = plan or (_NO_PATH, None, False, math.nan)
         self._probes *= self._walled
         if plan and not self.target and self._probes >= _PROBES:
             frontiers.give_up(grid, self.path[-1])
             self._probes = 0
+        if not abs(wrap(glance - self._face)) < mapper.field_of_view:
+            self._face = math.nan
         if math.isnan(self._face) and abs(wrap(glance - yaw)) > mapper.field_of_view / 3:
             look = round(self._point.real / 3), round(self._point.imag / 3), round(glance / 0.7)
             self._face = math.nan if look in self._glanced else glance

@@ -9,18 +9,20 @@ from gymnasium import spaces
 
 from scenemem import files
 from scenemem.agents.navigator.actions import choices_of
-from scenemem.agents.navigator.goals import goal_from
+from scenemem.agents.navigator.goals import read_goal
 from scenemem.agents.navigator.mapper import Mapper
 from scenemem.agents.navigator.motion import Motion
-from scenemem.agents.navigator.pilot import Pilot, Status
+from scenemem.agents.navigator.pilot import Fix, Pilot, Status
 from scenemem.agents.policy import Actions, TimeStep, no_actions
 from scenemem.frames import as_poses
+from scenemem.geometry import Poses
 from scenemem.memory import protocols
 from scenemem.memory.arrays import host
 from scenemem.memory.inputs import is_whole
 from scenemem.models import weights
 from scenemem.models.model import MemoryModel
 from scenemem.remember import Memory
+from scenemem.remember.tracking import Reckoner
 
 SENSORS = "intrinsics", "depth", "mask"
 _RAREST = 100
@@ -31,6 +33,7 @@ class Voyage:
     """The navigator's state in a batch of worlds. Only `motion` outlasts an episode."""
 
     memory: Memory
+    reckoner: Reckoner
     motion: Motion
     pilots: dict[int, Pilot]
 
@@ -53,6 +56,8 @@ class Navigator:
             observations. With none of them, or with NaN or a black image, it explores.
         picture: A goal: the place where this image was taken.
         thing: A goal: whatever looks like the middle of this image.
+        within: How near a goal is near enough, in the units of the poses. By default it comes as
+            near as its map allows, and touches a thing.
         memory: Each episode starts with a copy of this memory of the place, which has the poses'
             frame and the same model. A batched one has a scene for each world.
         track: Correct each pose against the memory, for poses that drift.
@@ -69,6 +74,7 @@ class Navigator:
         point: Any = None,
         picture: Any = None,
         thing: Any = None,
+        within: float | None = None,
         memory: Memory | None = None,
         track: bool = False,
         every: int = 1,
@@ -76,13 +82,15 @@ class Navigator:
     ) -> None:
         if not is_whole(every, 1, _RAREST):
             raise ValueError(f"every must be a whole number from 1 to {_RAREST}, not {every!r}")
+        if within is not None and not 0 < within < np.inf:
+            raise ValueError(f"within must be a positive length, not {within}")
         self.model = model if isinstance(model, MemoryModel) else weights.load(model)
         if not isinstance(self.model, protocols.Mapping):
             kind = self.model.config.kind
             raise ValueError(f"the navigator needs a map, as smn and smn-any have; {kind} has none")
         self.action_space, self._choices = action_space, choices_of(action_space)
         self._track, self._every, self._views = track, every, views
-        self._known = memory
+        self._within, self._known = within or 0.0, memory
         self._goal = self._one_goal(point=point, picture=picture, thing=thing)
         self._own = self.initial_state(1)
         self._last_action: Actions | None = None
@@ -129,7 +137,8 @@ class Navigator:
         self._last_action = None
 
     def initial_state(self, worlds: int) -> Voyage:
-        return Voyage(self.model.new_memory(worlds, views=self._views), Motion(self._choices), {})
+        memory = self.model.new_memory(worlds, views=self._views)
+        return Voyage(memory, Reckoner(memory), Motion(self._choices), {})
 
     def observe(self, state: Voyage, now: TimeStep) -> Voyage:
         self._observe(state, now.observation, now.first, now.last_action, self._goal)
@@ -145,34 +154,42 @@ class Navigator:
         if not isinstance(seen, Mapping) or not keys <= seen.keys():
             raise ValueError(f"the navigator needs observations with {', '.join(sorted(keys))}")
         goals = [
-            goal_from(
-                {kind: seen[g][world] if isinstance(g, str) else g for kind, g in goal.items()},
-                None if first[world] else state.pilots[world].goal,
+            read_goal(
+                {kind: seen[g][world] if isinstance(g, str) else g for kind, g in goal.items()}
             )
             for world in range(len(first))
         ]
-        poses = as_poses(seen["pose"], self.model.eye_height.item())
-        if poses.shape[:-2] != first.shape:
-            raise ValueError(f"expected one pose for each world, not {np.shape(seen['pose'])}")
-        if np.shape(seen["pose"])[-1] == 3:
-            poses = self.model.upright.T @ poses
+        odometry = poses = self._cameras(seen["pose"], len(first))
         sensors = {name: seen[name] for name in SENSORS if name in seen}
-        state.memory.reset(first)
-        if (known := self._known) is not None:
-            for world in np.flatnonzero(first).tolist():
-                state.memory[world].merge(known[world] if known.batch else known)
+        self._begin(state, first)
+        if self._track:
+            lens = sensors.get("intrinsics"), sensors.get("mask")
+            poses = self._cameras(state.reckoner(seen["image"], seen["pose"], *lens), len(first))
         ages = [0 if new else state.pilots[world].steps + 1 for world, new in enumerate(first)]
         if (due := np.array(ages) % self._every == 0).any():
             parts = {name: part[due] for name, part in sensors.items()}
             state.memory[due].write(seen["image"][due], poses[due], **parts)
-        for world, pose in enumerate(poses):
+        for world, where in enumerate(map(Fix, poses, odometry)):
             if first[world]:
-                mapper = Mapper(state.memory[world], pose, known=self._known is not None)
-                state.pilots[world] = Pilot(mapper, state.motion, pose)
+                mapper = Mapper(state.memory[world], where.pose, known=self._known is not None)
+                state.pilots[world] = Pilot(mapper, state.motion, where, self._within)
             else:
-                state.pilots[world].see(pose, self._choices.index(actions[world]), due[world])
-            state.pilots[world].aim(goals[world])
+                state.pilots[world].see(where, self._choices.index(actions[world]), due[world])
+            state.pilots[world].aim(*goals[world])
         state.motion.refit()
+
+    def _begin(self, state: Voyage, first: np.ndarray) -> None:
+        state.memory.reset(first)
+        state.reckoner.reset(first)
+        if (known := self._known) is not None:
+            for world in np.flatnonzero(first).tolist():
+                state.memory[world].merge(known[world] if known.batch else known)
+
+    def _cameras(self, given: Any, worlds: int) -> Poses:
+        poses = as_poses(given, self.model.eye_height.item())
+        if poses.shape[:-2] != (worlds,):
+            raise ValueError(f"expected one pose for each world, not shape {np.shape(given)}")
+        return self.model.upright.T @ poses if np.shape(given)[-1] == 3 else poses
 
     def _one_goal(self, **kinds: Any) -> dict[str, Any]:
         goal = {kind: given for kind, given in kinds.items() if given is not None}
