@@ -79,7 +79,7 @@ def test_a_guess_that_is_degrees_off_is_corrected_in_a_known_maze(model, maze_wa
     tracked = [memory.track(*each) for each in zip(images[1::6], guesses, strict=True)]
     distances, turns = errors(tracked, true[1::6])
     assert np.median(distances) < 0.035  # From 0.07,
-    assert np.median(turns) < 1  # and 3.4.
+    assert np.median(turns) < 0.5  # and 3.4.
 
 
 def test_all_six_freedoms_are_corrected_past_an_overlay(boxes_memory):

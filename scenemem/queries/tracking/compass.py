@@ -23,6 +23,7 @@ _BEST, _WORST = np.radians(0.25), np.radians(4)
 _BINS = 180
 _SHARE = 0.08  # Of all the edges' weight, that a direction must hold.
 _AGREED = 0.3  # Of an image's edges, for a reading.
+_ORDERLY = 0.55  # Of the older edges: with fewer along the usual directions, it cannot be trusted.
 _WITNESSES = 96  # The oldest views.
 
 _BEARINGS = WeakKeyDictionary[View, tuple[Lens, bytes, Bearings]]()
@@ -47,7 +48,8 @@ def read_compass(
             found = bearings(straight_edges(view.image), view.lens, upright @ view.pose[:3, :3])
             known = _BEARINGS[view] = view.lens, key, found
         lines.append(known[2])
-    if not len(usual := directions(np.concatenate(lines))):
+    usual = directions(witnessed := np.concatenate(lines))
+    if heading(witnessed, usual, 0.1 * _BEST)[2] < _ORDERLY:
         return None
     turn, variance, share = heading(bearings(straight_edges(image), lens, rotation), usual, doubt)
     return Reading(turn, variance + (album.lens_doubt / 2) ** 2) if share > _AGREED else None

@@ -16,6 +16,7 @@ its width."""
 _SHORTEST = 6  # Pixels.
 _HALF_WIDTH = 2
 _FINEST = 0.06  # Pixels: the least scatter that is believed.
+_STAIR = 0.3  # Pixels.
 
 
 def straight_edges(image: Rgba) -> Edges:
@@ -67,10 +68,6 @@ def _fit(
     slope = ((x - middle) * y).sum() / ((x - middle) ** 2).sum()
     scatter = np.sqrt(((y - height - slope * (x - middle)) ** 2).sum() / (count - 2))
     start, end = height + slope * (x[0] - middle), height + slope * (x[-1] - middle)
-    return (
-        x[0],
-        start,
-        x[-1],
-        end,
-        np.hypot(scatter, _FINEST) * np.sqrt(12 / count / (1 + slope**2)),
-    )
+    error = np.hypot(scatter, _FINEST) * np.sqrt(12 / count / (1 + slope**2))
+    # Without smoothing, an edge that climbs less than a pixel is drawn flat, and fits too well.
+    return x[0], start, x[-1], end, np.hypot(error, _STAIR * (abs(end - start) < 0.3))

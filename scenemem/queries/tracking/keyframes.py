@@ -20,11 +20,12 @@ Twist = Float[np.ndarray, "6"]
 _NEAREST, _OLDEST = 3, 2
 _APART, _TURNED = 0.6, 1.4  # At most: as a share of a view's depth, and of half its field.
 _LOOSE = np.full(6, 0.1**2)
-_FEWEST, _SOME, _MOST = 4, 0.25, 0.45  # Patches that agree: a count, and two shares.
+_SOME, _PLENTY = 0.1, 0.35  # Shares of the patches that agree.
+_DOUBTERS = 20  # Patches that are counted against any view, so that a handful cannot carry it.
 _COARSEST = 16  # Pixels.
 # Patches share their errors, so a view knows less than they add up to: by a factor, and with
-# floors for its angles, its lengths, and its lengths as a share of the baseline.
-_OVERSTATED, _ANGLE_FLOOR, _LENGTH_FLOOR, _BASELINE_FLOOR = 2.5, np.radians(0.2), 0.004, 0.04
+# floors for its angles and lengths in pixels, and for its lengths as a share of the baseline.
+_OVERSTATED, _ANGLE_FLOOR, _LENGTH_FLOOR, _BASELINE_FLOOR = 2.5, 0.13, 0.15, 0.04
 
 _GREYS = WeakKeyDictionary[View, Plane]()
 
@@ -53,13 +54,13 @@ def consult(album: Album, image: Rgba, lens: Lens, guess: Poses) -> list[Testimo
 
     twist = np.zeros(6)
     heard = heard_at(twist)
-    if views and _agreement(heard) < _MOST:  # The guess may be off by more than patches reach.
+    if views and _agreement(heard) < _PLENTY:  # The guess may be off by more than patches reach.
         halvings = int(np.log2(min(image.shape[:2]) / _COARSEST))
         for coarser in 2 ** np.arange(min(halvings, 2), -1, -1):
             theirs, pose = to_grey(views[0].image, coarser), moved(guess, twist, album.scale)
             motion = _motion(album, views[0], pose)
             twist = twist + _fit(album, views[0], theirs, grey(coarser), lens, motion)[0]
-        if _agreement(again := heard_at(twist)) > max(_MOST, 1.3 * _agreement(heard)):
+        if _agreement(again := heard_at(twist)) > max(2 * _SOME, 1.3 * _agreement(heard)):
             heard = again
     return sorted(heard, key=lambda each: each.age)
 
@@ -92,7 +93,7 @@ def _fit(
         theirs, nearness, view.confidence, view.lens, ours, lens, motion
     )
     twist, information, pull, agreeing = fit_motion(patches, motion, _LOOSE)
-    return twist, information, pull, agreeing / (tried + _FEWEST / _SOME)
+    return twist, information, pull, agreeing / (tried + _DOUBTERS)
 
 
 def _testimony(album: Album, view: View, grey: Plane, lens: Lens, pose: Poses) -> Testimony | None:
@@ -102,8 +103,9 @@ def _testimony(album: Album, view: View, grey: Plane, lens: Lens, pose: Poses) -
     _, information, pull, agreement = _fit(album, view, _GREYS[view], grey, lens, motion)
     if agreement < _SOME:
         return None
-    lengths = _LENGTH_FLOOR**2 + _BASELINE_FLOOR**2 * (motion[:, 3] ** 2).sum()
+    pixel = 1 / (lens[0] * grey.shape[1])
+    lengths = (_LENGTH_FLOOR * pixel) ** 2 + _BASELINE_FLOOR**2 * (motion[:, 3] ** 2).sum()
     # A wrong focal length stretches every turn.
-    angles = _ANGLE_FLOOR**2 + album.lens_doubt**2 * (3 - np.trace(motion[:, :3]))
+    angles = (_ANGLE_FLOOR * pixel) ** 2 + album.lens_doubt**2 * (3 - np.trace(motion[:, :3]))
     soften = np.linalg.inv(_OVERSTATED * np.eye(6) + information * np.repeat([lengths, angles], 3))
     return Testimony(soften @ information, soften @ pull, album.kept.clock - view.time, agreement)

@@ -13,7 +13,7 @@ from scenemem.queries.tracking.keyframes import Testimony, consult, moved
 
 _BLIND = 25  # Steps of drift that a guess may hold, after views that gave no evidence.
 _LOST = 0.1  # In scales and in radians: the error of a guess that is simply wrong.
-_ODDS = np.log([1, 0.02, 1e-4])  # Of one step's drift, of those, and of that.
+_ODDS = np.log([1, 0.02, 1e-9])  # Of one step's drift, of those, and of that.
 # As shares of odometry's turn: what tracking leaves of it at each step, and in all.
 _LEFT_A_STEP, _LEFT_IN_ALL = 0.16, 1.0
 _SAME = 1e-4  # A height or a tilt that changes by less is one that odometry holds fixed.
@@ -47,9 +47,10 @@ def track(
         )
     variance += (_LEFT_IN_ALL * drift.turn) ** 2
     turned = upright @ moved(guess, basis @ correction, album.scale)[:3, :3]
-    if variance and (reading := read_compass(album, image, lens, turned, np.sqrt(variance))):
+    if variance and (reading := read_compass(album, image, lens, turned, 3 * np.sqrt(variance))):
         total = variance + reading.variance
-        correction[5] += reading.turn * variance / total / (1 + reading.turn**2 / total / 9)
+        # A reading that is far off counts less, but still pulls, or a lost heading stays lost.
+        correction[5] += reading.turn * variance / total / np.sqrt(1 + reading.turn**2 / total / 4)
     return moved(guess, basis @ correction, album.scale)
 
 
