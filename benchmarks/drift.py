@@ -24,13 +24,14 @@ STEPS, SIZE, BALLS, RANDOM_MOVES = 1000, 17, 15, 0.1
 type Scores = dict[str, float]
 
 
-def tour(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Images and poses in a maze of `collect`, from one random place to the next."""
-    maze, start = scenes.random_ball_maze(rng, SIZE, BALLS)
+def tour(
+    rng: np.random.Generator, maze: scenes.Scenes, start: np.ndarray, steps: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Images and poses of a walk from one random place to the next."""
     paths, goal = ShortestPaths(maze.layouts[0]), start[None]
     pose = np.array([[*start, rng.uniform(-np.pi, np.pi)]])
     poses = [pose[0].copy()]
-    for _ in range(STEPS):
+    for _ in range(steps):
         if np.linalg.norm(goal - pose[:, :2]) < 0.5:
             goal = layouts.spread_points(rng, maze.layouts[0], 1, apart=1, margin=0.3)
         action = steer(pose[0], paths.find(pose[0, :2], goal)[1][0])
@@ -69,7 +70,12 @@ def follow(
 
 
 def in_mazes(model: str, seeds: range) -> list[Scores]:
-    return [follow(model, *tour(np.random.default_rng(seed)), seed, None) for seed in seeds]
+    scores = []
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        walk = tour(rng, *scenes.random_ball_maze(rng, SIZE, BALLS), STEPS)
+        scores.append(follow(model, *walk, seed, None))
+    return scores
 
 
 def on_walk(path: Path, seed: int, calibrated: bool) -> list[Scores]:

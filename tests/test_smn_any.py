@@ -271,3 +271,9 @@ def test_a_memory_that_an_earlier_version_saved_opens_whole(stored, tmp_path):
     np.testing.assert_allclose(memory.views.intrinsics, written.intrinsics)
     assert depth_error(memory.look(written.poses).depth, written.depth) < 0.03
     assert memory.occupancy(np.array([[2.5, 0, 1.2], [1.2, 0, 1.2]])).round().tolist() == [1, 0]
+
+
+def test_a_turn_in_a_bare_room_keeps_a_view_of_each_way(model):
+    memory, turns = model.new_memory(), np.arange(12) * np.pi / 6
+    memory.write(np.full((12, 16, 16, 3), 20, np.uint8), [camera(0, 0, 1, turn) for turn in turns])
+    assert len(memory.views) == 12

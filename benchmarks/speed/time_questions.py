@@ -16,6 +16,10 @@ def calls(maze: scenes.Scenes, memory: scenemem.Memory, path: Path) -> dict[str,
     model, rng = memory.model, np.random.default_rng(1)
     poses, walk = cameras.scattered(rng, maze, 1000), cameras.walk(rng, maze, 10, stride=1)
     images, thawed = renderer.render(maze, walk), scenemem.load("smn-maze").requires_grad_(True)
+    ball = np.full((24, 24, 3), 128, np.uint8)
+    ball[np.hypot(*(np.indices((24, 24)) - 11.5)) < 7] = scenes.BALL_COLOUR
+    # The first call for a picture searches every view, and later ones only those that are new.
+    memory.find(ball), memory.track(images[0], walk[0])
 
     def learn() -> None:
         scenemem.Write(thawed)(fresh := thawed.new_memory(), torch.tensor(images), walk)
@@ -28,6 +32,9 @@ def calls(maze: scenes.Scenes, memory: scenemem.Memory, path: Path) -> dict[str,
         "floor_plan": memory.floor_plan,
         "locate an image": lambda: memory.locate(images[0]),
         "locate a walk": lambda: memory.locate(images, walk),
+        "find": lambda: memory.find(ball),
+        "find, near a place": lambda: memory.find(ball, near=walk[0, :2], radius=2),
+        "track": lambda: memory.track(images[0], walk[0] + 0.01),
         "route": lambda: memory.route(poses[0], poses[1]),
         "entropy, keys and values": lambda: (memory.entropy(), memory.keys, memory.values),
         "merge": lambda: model.new_memory().merge(memory),

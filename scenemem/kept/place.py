@@ -26,6 +26,7 @@ _NOVEL = 0.08  # A frame that adds less to the kept views is not kept.
 _BASELINES = 12  # Until the scale is known, it is taken as so many of the camera's steps.
 _SECOND_LOOKS, _WORTH_A_LOOK = 0.5, 0.1  # For each view kept; and the least doubt that one settles.
 _RECENT = 4
+_TURN = 0.15  # Radians. A view that looks this far from all others is new, however bare.
 _BIN = 0.05  # In scales.
 
 
@@ -141,6 +142,8 @@ class Place:
     def _adds_something(self, view: View, found: Overlap) -> bool:
         if self.settled or not len(found.views):
             return found.novelty() > _NOVEL
+        if (self.kept.poses[found.views, :3, 2] @ view.pose[:3, 2]).max() < np.cos(_TURN):
+            return True
         # With no scale, a step of any length could be a long one. The pictures tell.
         coarse = [
             resized(each.image, (24, 32)).astype(int) for each in (view, self.kept[found.views[0]])

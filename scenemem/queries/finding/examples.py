@@ -7,9 +7,8 @@ from weakref import WeakKeyDictionary
 import cv2
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
-from scipy.spatial.distance import cdist
 
-from scenemem.kept.view import Plane, View, resized
+from scenemem.kept.view import Plane, Rgba, View, resized, to_rgba
 from scenemem.queries.finding import colours
 from scenemem.queries.finding.blobs import (
     AROUND,
@@ -21,11 +20,12 @@ from scenemem.queries.finding.blobs import (
     find_blobs,
     outline,
 )
+from scenemem.queries.finding.foreground import bulk, foreground
 
 _SIDE = 64  # A larger picture is shrunk to this.
-_STANDS_OUT = 1.5  # In tones: with less between its middle and its rim, a picture is all thing.
-_OUTLINE_SPREAD = np.array([0.22, 0.16, 0.12, 0.07])  # How much each moment varies with the view.
+_OUTLINE_SPREAD = np.array([0.18, 0.1, 0.08, 0.06])  # How much each moment varies with the view.
 _OTHER_OUTLINE, _HIDDEN_OUTLINE = 0.3, 0.5
+_RAGGED = 0.94  # An ellipse has a fullness of 1, and a rectangle 0.95.
 _REMEMBERED = 128  # Examples whose work is kept.
 
 
@@ -54,9 +54,10 @@ class Appearance(Example):
         super().__init__()
         shrink = min(1, _SIDE / max(image.shape[:2]))
         size = tuple(max(1, round(side * shrink)) for side in image.shape[:2])
-        tones = colours.tones(resized(image, size).reshape(-1, 3).copy()).reshape(*size, 3)
+        rgba = to_rgba(resized(image, size))
+        tones = colours.tones(rgba.reshape(-1, 4)).reshape(*size, 3)
         if mask is None:
-            mask = _foreground(tones)
+            mask = foreground(tones)
         else:
             share = resized(mask.astype(np.float32), size)
             mask = share >= share.max() / 2
@@ -64,7 +65,17 @@ class Appearance(Example):
         # The rim's pixels are blends with the background.
         core = cv2.erode(mask.astype(np.uint8), np.ones((2, 2), np.uint8)) > 0
         self.palette, self.shares = colours.palette(tones[core if core.sum() > 16 else mask])
-        self.outline = None if mask.all() else np.array(outline(*np.nonzero(mask)))
+        self.outlines = None if mask.all() else self._outlines(rgba, mask)
+
+    def _outlines(self, rgba: Rgba, mask: Bool[np.ndarray, "h w"]) -> Float[np.ndarray, "way 4"]:
+        """A ragged thing's extent is in doubt, so it also has its bulk's outline, and that of
+        the blob that a search of its own picture gives."""
+        parts, (*_, fullness) = [mask], outline(*np.nonzero(mask))
+        if fullness < _RAGGED:
+            alike = colours.likeness(rgba, self.palette)[0]
+            labels = find_blobs(alike * mask, alike, alike, fewest=1)[1]
+            parts += [bulk(mask), labels == np.bincount(labels[labels >= 0], minlength=1).argmax()]
+        return np.array([outline(*np.nonzero(part)) for part in parts if part.any()])
 
     def _search(self, view: View) -> Blobs:
         alike, which = colours.likeness(view.image, self.palette)
@@ -78,9 +89,9 @@ class Appearance(Example):
         blobs[:, MATCH] *= np.sqrt(shares * self.shares).sum(1)
         # A scrap of a larger surface has more of its colours around it.
         blobs[:, MATCH] *= 1 - (blobs[:, AROUND] - 0.15).clip(0)
-        if self.outline is not None:
+        if self.outlines is not None:
             spread = _OUTLINE_SPREAD * np.sqrt(1 + 20 / blobs[:, PIXELS, None])
-            apart = np.square((blobs[:, OUTLINE:] - self.outline) / spread).sum(1)
+            apart = np.square((blobs[:, OUTLINE:] - self.outlines[:, None]) / spread).sum(2).min(0)
             fit = _OTHER_OUTLINE + (1 - _OTHER_OUTLINE) / (1 + (apart / 4) ** 2)
             blobs[:, MATCH] *= np.where(blobs[:, CUT] > 0, _HIDDEN_OUTLINE, fit)
         return blobs
@@ -113,22 +124,3 @@ def _example(data: bytes, shape: tuple[int, ...], dtype: np.dtype, mask: bytes |
     if given.ndim == 1:
         return FeatureVector(given.astype(np.float64))
     return Appearance(given, None if mask is None else np.frombuffer(mask, bool).reshape(shape[:2]))
-
-
-def _foreground(tones: Float[np.ndarray, "h w 3"]) -> Bool[np.ndarray, "h w"]:
-    """The patch near the middle whose colours are least like those around the picture's rim."""
-    height, width = tones.shape[:2]
-    rim = np.ones((height, width), bool)
-    rim[1:-1, 1:-1] = False
-    few = int(0.03 * rim.sum())  # The thing may touch the rim here and there.
-    apart = np.partition(cdist(tones.reshape(-1, 3), tones[rim]), few)[:, few]
-    novelty = apart.reshape(height, width).astype(np.float32)
-    y, x = ((np.indices((height, width)).T + 0.5) / (height, width) - 0.5).T
-    central = np.exp(-(x**2 + y**2) / (2 * 0.2**2))
-    smooth = cv2.blur(novelty, (3, 3))
-    peak = smooth.ravel()[(smooth * central).argmax()]
-    if peak < _STANDS_OUT:
-        return np.ones_like(rim)
-    labels = cv2.connectedComponents((novelty > 0.45 * peak).astype(np.uint8))[1]
-    worth = np.bincount(labels.ravel(), (novelty * central).ravel())
-    return labels == 1 + worth[1:].argmax()

@@ -45,7 +45,8 @@ def find_things(
     directions = np.einsum("bij,bj->bi", kept.poses[of_blob, :3, :3], rays / lengths[:, None])
     angles = np.sqrt(blobs[:, AREA] / (np.pi * lens[:, 0] * lens[:, 1] * lengths**3))
     weights = np.minimum(blobs[:, AREA], _WELL_SEEN) * np.where(blobs[:, CUT] > 0, 0.05, 1)
-    weights *= blobs[:, MATCH] ** 2
+    # A thing may be partly hidden, or run into a wall of its colour, so good sightings count most.
+    weights *= blobs[:, MATCH] ** 5
     depths = 1 / np.maximum(blobs[:, NEARNESS], 1 / (_FURTHEST * scale))
     # A view shows a thing's front, which lies about a radius before its centre.
     distances, doubts = _ranged(blobs, lengths * depths * (1 + angles), angles, depths / scale)
@@ -202,7 +203,7 @@ def _clear_look(
 ) -> float:
     """How surely a view would show a thing that lies x, y and z from it, from 0 to 1."""
     ahead = x * pose[0, 2] + y * pose[1, 2] + z * pose[2, 2]
-    if ahead < 0.3 * radius:
+    if ahead < 0.3 * radius or x * x + y * y + z * z < (1.2 * radius) ** 2:  # Behind, or inside it.
         return 0.0
     u = (x * pose[0, 0] + y * pose[1, 0] + z * pose[2, 0]) / ahead * lens[0] + lens[2]
     v = (x * pose[0, 1] + y * pose[1, 1] + z * pose[2, 1]) / ahead * lens[1] + lens[3]
