@@ -1,5 +1,8 @@
 """`find`, against where things were put."""
 
+import gzip
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -156,3 +159,16 @@ def test_bad_questions_are_refused(memory, given, cause):
 def test_a_memory_without_views_says_so(model):
     with pytest.raises(ValueError, match="views=0"):
         model.new_memory(views=0).find(picture(Shape.BALL, RED))
+
+
+def test_stored_features_still_find_their_thing(tmp_path):
+    """The file's first channel marks the front of a pillar, at x = 2.5 and y = 0."""
+    stored = Path(__file__).parent / "stored" / "kept" / "3.memory.gz"
+    (tmp_path / "old.memory").write_bytes(gzip.decompress(stored.read_bytes()))
+    found = scenemem.load_memory(tmp_path / "old.memory").find(np.array([1.0, 0]))
+    np.testing.assert_allclose(found.sure[:, :2], [(2.85, 0)], atol=0.5)
+
+
+def test_a_thing_that_reaches_its_pictures_rim_is_still_told_from_the_background(memory):
+    found = memory.find(picture(Shape.BALL, RED)[12:31, 10:30])
+    np.testing.assert_allclose(found.sure[:, :2], [THINGS[0][1]], atol=0.25)

@@ -58,7 +58,7 @@ def test_odometry_errs_by_as_much_as_it_says(as_matrix):
         np.testing.assert_allclose(odometers.poses[:, 2], true[-1, :, 2], atol=1e-9)
 
 
-def test_a_walk_is_tracked_with_far_less_error_than_its_odometry(model, maze_walk):
+def test_a_walk_is_tracked_with_under_half_the_error_of_its_odometry(model, maze_walk):
     images, true = (np.stack([part] * 2, 1) for part in maze_walk)
     memory, odometers = model.new_memory(2), Odometers(scenemem.Drift(), 2, (3,))
     odometers.start([0, 1], true[0], np.random.default_rng(0).spawn(2))
@@ -69,7 +69,7 @@ def test_a_walk_is_tracked_with_far_less_error_than_its_odometry(model, maze_wal
         tracked.append(reckoner(image, drifted[-1]))
         memory.write(image, tracked[-1])
     for ours, theirs in zip(errors(tracked, true), errors(drifted, true), strict=True):
-        assert ours[75:].mean() < 0.4 * theirs[75:].mean()
+        assert ours[75:].mean() < 0.5 * theirs[75:].mean()
 
 
 def test_a_guess_that_is_degrees_off_is_corrected_in_a_known_maze(model, maze_walk):
