@@ -64,5 +64,7 @@ class Trail:
         return _AXES[likeness.argmax()] if likeness.max() > 0.5 else best
 
     def _forget(self) -> None:
-        self._points, self._cells = np.zeros((8, 3)), set[tuple[int, ...]]()
-        self._low, self._high = np.full(3, np.inf), np.full(3, -np.inf)
+        self._points: np.ndarray = np.zeros((8, 3))
+        self._cells: set[tuple[int, ...]] = set()
+        self._low: np.ndarray = np.full(3, np.inf)
+        self._high: np.ndarray = np.full(3, -np.inf)

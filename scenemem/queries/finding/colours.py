@@ -40,7 +40,7 @@ def tones(pixels: UInt8[np.ndarray, "pixel channel"]) -> Tones:
 
 def palette(points: Tones) -> tuple[Palette, Float[np.ndarray, " colour"]]:
     """The few colours that most of the points are close to, and the share of each."""
-    colours, left = [], points[:: 1 + len(points) // 512]
+    colours, left = list[np.ndarray](), points[:: 1 + len(points) // 512]
     enough = _RARE * len(left)
     while len(left) and len(colours) < _MOST_COLOURS:
         close = np.square(left[:, None] - left).sum(2) < 1

@@ -36,9 +36,9 @@ def _unlike(
     shown = cv2.morphologyEx((novelty > 0.45 * peak).astype(np.uint8), cv2.MORPH_OPEN, _CROSS)
     if peak < _STANDS_OUT or not shown.any():
         return np.ones_like(background), 0.0
-    labels = cv2.connectedComponents(shown, connectivity=4)[1]
+    labels = cv2.connectedComponents(shown, connectivity=4)[1].astype(int)
     worth = np.bincount(labels.ravel(), (solid * central).ravel())[1:]
-    return labels == 1 + worth.argmax(), worth.max()
+    return labels == 1 + worth.argmax(), float(worth.max())
 
 
 def bulk(mask: Bool[np.ndarray, "h w"]) -> Bool[np.ndarray, "h w"]:

@@ -98,7 +98,7 @@ def _carry(m: Any, x: float, y: float, near: float) -> tuple[float, float, float
 
 
 @fast
-def _template(image: Any, top: int, left: int, values: Any, across: Any, down: Any) -> float:
+def _template(image: Any, top: int, left: int, values: Any, across: Any, down: Any) -> Any:
     """Fills in a patch and its slopes, each less its mean, and returns its variance."""
     value = right = lower = f32(0)
     for row in range(_SIDE):
@@ -120,7 +120,7 @@ def _template(image: Any, top: int, left: int, values: Any, across: Any, down: A
 
 
 @fast
-def _slide(image: Any, work: Any) -> tuple[float, float, float, float, float, float]:
+def _slide(image: Any, work: Any) -> tuple[Any, ...]:
     """The shift that fits best, the structure tensor, and the variance of what still differs."""
     template, across, down, us, vs = work[0], work[1], work[2], work[3], work[4]
     last_u, last_v = f32(image.shape[1] - 1.001), f32(image.shape[0] - 1.001)
