@@ -16,10 +16,6 @@ def calls(maze: scenes.Scenes, memory: scenemem.Memory, path: Path) -> dict[str,
     model, rng = memory.model, np.random.default_rng(1)
     poses, walk = cameras.scattered(rng, maze, 1000), cameras.walk(rng, maze, 10, stride=1)
     images, thawed = renderer.render(maze, walk), scenemem.load("smn-maze").requires_grad_(True)
-    ball = np.full((24, 24, 3), 128, np.uint8)
-    ball[np.hypot(*(np.indices((24, 24)) - 11.5)) < 7] = scenes.BALL_COLOUR
-    # The first call for a picture searches every view, and later ones only those that are new.
-    memory.find(ball), memory.track(images[0], walk[0])
 
     def learn() -> None:
         scenemem.Write(thawed)(fresh := thawed.new_memory(), torch.tensor(images), walk)
@@ -32,9 +28,6 @@ def calls(maze: scenes.Scenes, memory: scenemem.Memory, path: Path) -> dict[str,
         "floor_plan": memory.floor_plan,
         "locate an image": lambda: memory.locate(images[0]),
         "locate a walk": lambda: memory.locate(images, walk),
-        "find": lambda: memory.find(ball),
-        "find, near a place": lambda: memory.find(ball, near=walk[0, :2], radius=2),
-        "track": lambda: memory.track(images[0], walk[0] + 0.01),
         "route": lambda: memory.route(poses[0], poses[1]),
         "entropy, keys and values": lambda: (memory.entropy(), memory.keys, memory.values),
         "merge": lambda: model.new_memory().merge(memory),
@@ -45,8 +38,33 @@ def calls(maze: scenes.Scenes, memory: scenemem.Memory, path: Path) -> dict[str,
     }
 
 
+def each_step(size: int, views: int) -> Iterator[Row]:
+    """What a navigator asks as it goes, beside the write of the same frame."""
+    rng, memory = np.random.default_rng(1), scenemem.load("smn-maze").new_memory()
+    maze, _ = scenes.random_ball_maze(rng, size, balls=size)
+    walk = cameras.walk(rng, maze, views + 40, stride=1)
+    images, ball = renderer.render(maze, walk), np.full((24, 24, 3), 128, np.uint8)
+    ball[np.hypot(*(np.indices((24, 24)) - 11.5)) < 7] = scenes.BALL_COLOUR
+    memory.write(images[:views], walk[:views])
+    times = [
+        {
+            "track": seconds(memory.track, image, pose + 0.005),
+            "write": seconds(memory.write, image, pose),
+            "find": seconds(memory.find, ball),
+            "find near a place": seconds(memory.find, ball, 5, pose[:2], 2),
+        }
+        for image, pose in zip(images[views:], walk[views:], strict=True)
+    ]
+    for name in ("write", "track", "find", "find near a place"):
+        against = None if name == "write" else f"write, after {views:,} steps"
+        median = np.median([each[name] for each in times])
+        yield Row(f"{name}, after {views:,} steps", "ms", against, 1000 * median)
+
+
 def rows(folder: Path) -> Iterator[Row]:
     torch.set_num_threads(1)
+    yield from each_step(17, 500)
+    yield from each_step(101, 10_000)
     for size, views, repeats in ((11, 100, 5), (101, 10_000, 1)):
         maze, memory = remembered(scenemem.load("smn-maze"), size, views)
         for name, call in calls(maze, memory, folder / "memory").items():
