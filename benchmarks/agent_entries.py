@@ -79,6 +79,7 @@ TASKS = {
 }
 # A learned memory may need its gradients to reach further back.
 CANDIDATES = {}, {"learning_rate": 1e-3}, {"entropy": 0.03}, {"sequence": 32, "worlds": 8}
+SAC_X_CANDIDATES = {}, {"learning_rate": 3e-4}, {"discount": 0.95}, {"horizon": 12}
 RIVALS = "ppo", "frmqn", "neural-map"
 DOOM = read_json(ROOT / "train" / "agents" / "my-way-home.json") | {
     "env": "examples.doom:MyWayHome-v0"
@@ -105,6 +106,12 @@ ENTRIES: dict[str, Entry] = {
     },
     "object-goal_foresim": Entry(on("object-goal", "foresim"), CANDIDATES),
     "object-goal_smn-foresim": Entry(on("object-goal", "smn-foresim"), CANDIDATES),
+    **{
+        f"object-goal_sac-x-{scheduler}": Entry(
+            on("object-goal", "sac-x", scheduler=scheduler), SAC_X_CANDIDATES
+        )
+        for scheduler in ("learned", "uniform", "none")
+    },
     "doom_dqn": Entry(override(presets()["dqn"], DOOM), run=in_example),
     "doom_smn-dqn-ent": Entry(override(presets()["smn-dqn-ent"], DOOM), run=in_example),
 }
@@ -119,5 +126,7 @@ COMPARISONS = [
     ),
     Comparison("object-goal_foresim", ["object-goal_ppo"], "success", "4"),
     Comparison("object-goal_smn-foresim", ["object-goal_smn-ppo"], "success", "4"),
+    Comparison("object-goal_sac-x-learned", ["object-goal_sac-x-none"], "success", "above 0"),
+    Comparison("object-goal_sac-x-learned", ["object-goal_sac-x-uniform"], "success", ""),
     Comparison("doom_smn-dqn-ent", ["doom_dqn"], "success", "90% itself, and sooner"),
 ]

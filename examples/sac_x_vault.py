@@ -22,6 +22,7 @@ WALK, TURN, LAMP = 3, 7, 10
 """The other nine actions do nothing."""
 LENGTH, PERIOD = 6, 8
 CONFIG = SacXConfig(
+    auxiliaries=("move", "turn", "novelty"),
     reads=False,
     period=PERIOD,
     discount=0.9,
@@ -67,7 +68,7 @@ class Vault(gymnasium.Env):
         return {"image": image, "pose": np.float32([0.5 * self.walked, 0, 0.5 * self.turned])}
 
 
-def train(config: SacXConfig, updates: int) -> SacXModule:
+def train(config: SacXConfig, updates: int = 600) -> SacXModule:
     model = scenemem.load("smn-maze") if config.needs_model else None
     module = SacXModule(config, make_envs(Vault, config.worlds), model)
     quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar"), False)
@@ -75,13 +76,13 @@ def train(config: SacXConfig, updates: int) -> SacXModule:
     return module
 
 
-def earnings(module: SacXModule, player: Policy, steps: int = 2 * PERIOD) -> dict[str, float]:
+def earnings(module: SacXModule, player: Policy) -> dict[str, float]:
     """The sum of each reward in the first episode, as a mean over the worlds."""
     senses, play = module.policy.senses, scenemem.Play(module.envs, player)
     paying = {name: AUXILIARIES[name]() for name in module.policy.intentions[1:]}
     after = senses.observe(senses.initial_state(module.envs.num_envs), play.now)
     sums, going = dict.fromkeys(module.policy.intentions, 0.0), ~play.now.ended
-    for _ in range(steps):
+    for _ in range(2 * PERIOD):
         now = play.step()
         before, after = after, senses.observe(after, now)
         paid = {name: reward(before, after, now.first) for name, reward in paying.items()}
@@ -93,19 +94,7 @@ def earnings(module: SacXModule, player: Policy, steps: int = 2 * PERIOD) -> dic
     return sums
 
 
-def main(seeds: int = 3, updates: int = 600) -> None:
-    np.set_printoptions(precision=2, suppress=True)
-    for scheduler in ("learned", "uniform", "none"):
-        modules = [
-            train(replace(CONFIG, scheduler=scheduler, seed=seed), updates) for seed in range(seeds)
-        ]
-        opened = [earnings(module, module.policy)["task"] for module in modules]
-        print(f"Scheduler {scheduler}: the task's intention opens the vault, by seed: {opened}")
-        if scheduler == "learned":
-            describe(modules)
-
-
-def describe(modules: list[SacXModule]) -> None:
+def show_earnings(modules: list[SacXModule]) -> None:
     names = modules[0].policy.intentions
     print(f"Rewards in an episode, a mean over seeds: {', '.join(names)}")
     for name in (*names, "random"):
@@ -115,11 +104,27 @@ def describe(modules: list[SacXModule]) -> None:
         ]
         sums = [list(each.values()) for each in map(earnings, modules, players)]
         print(f"  {name:8}", np.mean(sums, 0))
-    print("The scheduler's chances for each of them:")
-    chances = np.mean([module.scheduler.chances() for module in modules], 0)
-    for name, row in zip((*names, "start"), chances, strict=True):
-        print(f"  after {name:8}", row)
+
+
+def compare_schedulers(seeds: range) -> None:
+    for scheduler in ("learned", "uniform", "none"):
+        modules = [train(replace(CONFIG, scheduler=scheduler, seed=seed)) for seed in seeds]
+        opened = [earnings(module, module.policy)["task"] for module in modules]
+        print(f"Scheduler {scheduler}: the task's intention opens the vault, by seed: {opened}")
+        if scheduler == "learned":
+            show_earnings(modules)
+            chances = np.mean([module.scheduler.chances() for module in modules], 0)
+            print("The scheduler's chances for each of them:")
+            for name, row in zip((*CONFIG.intentions, "start"), chances, strict=True):
+                print(f"  after {name:8}", row)
+
+
+def lower_entropy(seed: int) -> None:
+    """This reward depends on what the memory holds, so here the agent reads it."""
+    show_earnings([train(replace(CONFIG, auxiliaries=("entropy",), reads=True, seed=seed))])
 
 
 if __name__ == "__main__":
-    main()
+    np.set_printoptions(precision=2, suppress=True)
+    compare_schedulers(range(3))
+    lower_entropy(0)

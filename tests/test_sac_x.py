@@ -117,8 +117,7 @@ def test_the_scheduler_learns_an_order_whatever_the_scale_of_the_reward(prize, t
 @pytest.mark.filterwarnings("ignore")
 def test_the_intentions_and_their_order_are_learned_and_open_the_vault():
     vault = runpy.run_path(Path(__file__).parent.parent / "examples" / "sac_x_vault.py")
-    config = replace(vault["CONFIG"], auxiliaries=("move", "turn", "novelty"), seed=5000)
-    module = vault["train"](config, 600)
+    module = vault["train"](replace(vault["CONFIG"], seed=5000))
     for name, most in {"task": 1, "move": 6, "turn": 16, "novelty": 30}.items():
         assert vault["earnings"](module, module.policy.pursuing(name))[name] >= 0.8 * most
     _, move, _, _, start = module.scheduler.chances()
