@@ -22,7 +22,7 @@ class Simulation(Protocol):
     """A batch of worlds, as the environments use it."""
 
     poses: Float[np.ndarray, "world 3"]
-    observation_space: spaces.Dict
+    observation_space: Any
     action_space: spaces.Space[Any]
 
     def reset(self, worlds: Sequence[int], rngs: Sequence[np.random.Generator]) -> None: ...

@@ -45,7 +45,9 @@ class OffPolicyModule[Batch](AgentModule):
         self.config, self.policy, self.replay = config, policy, replay
         self.online = policy.network
         self.target = copy.deepcopy(self.online).requires_grad_(False)
-        mirrors = "mirror" in envs.metadata and not policy.senses.continuous
+        assert policy.senses is not None
+        self._senses = policy.senses
+        mirrors = "mirror" in envs.metadata and not self._senses.continuous
         self._mirror = Mirror(**envs.metadata["mirror"]) if mirrors else None
         self._files = None if folder is None else ReplayFiles(replay, Path(folder) / REPLAY)
         self._loss = torch.zeros(())
@@ -84,7 +86,7 @@ class OffPolicyModule[Batch](AgentModule):
 
     def on_train_start(self) -> None:
         """Worlds are not saved: a continued run has its replay, and starts new episodes."""
-        worlds, model = self.envs.num_envs, self.policy.senses.model
+        worlds, model = self.envs.num_envs, self._senses.model
         played = self.replay.added * worlds
         if model is not None:
             model.to(self.device)
