@@ -154,6 +154,7 @@ def test_the_commands_take_continuous_actions_and_no_auxiliaries(tmp_path, run):
     policy = weights.load(tmp_path).policy
     assert (policy.intentions, policy.senses.model) == (["task"], None)
     assert policy.to_env(np.array([0, 7])).tolist() == [[-1, -1], [1, 0]]
-    assert json.loads(run("evaluate-agent", tmp_path, "--episodes", 1, "--json"))["length"] <= 5
+    scores = run("evaluate-agent", tmp_path, *env[:2], "--episodes", 1, "--json")
+    assert json.loads(scores)["length"] <= 5
     with pytest.raises(ValueError, match="each come once"):
         SacXConfig(auxiliaries=("move", "move"))
