@@ -151,6 +151,7 @@ def test_the_image_goal_comes_after_the_tour_and_shows_the_view_from_its_place()
         ({"point": (1, np.inf)}, "NaN, or more than"),
         ({"thing": np.ones((8, 8, 3))}, "uint8 RGB"),
         ({"point": (1, 2), "picture": np.ones((64, 64, 3), np.uint8)}, "one goal"),
+        ({"picture": np.ones((32, 32, 3), np.uint8)}, "images of shape"),
         ({"pose": (1, np.nan, 0)}, "NaN"),
         ({"pose": np.zeros((2, 3))}, "one pose"),
         ({"image": np.zeros((64, 64), np.uint8)}, "uint8 RGB"),

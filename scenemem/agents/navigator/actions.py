@@ -22,7 +22,7 @@ class Choices(NamedTuple):
     trials: Int[np.ndarray, " trial"]
     """The choices that must be tried: one for each button, and for each end of each axis."""
 
-    def index(self, action: Any) -> int:
+    def number_of(self, action: Any) -> int:
         same = (self.actions == action).reshape(len(self.actions), -1).all(1)
         return int(same.argmax()) if same.any() else UNKNOWN
 

@@ -19,11 +19,11 @@ LOOKED, STUDIED = 8, 9
 """`Grid.looked` of a square that was in sight, and of one that was close too. One that the memory
 makes nothing of counts its close looks, up to the first."""
 
-_CLOSE = 8
+_CLOSE = 8  # Squares.
 _RAY = 0.5  # Squares between samples, along a ray and between the ends of two.
 _SMALL = 3  # Squares of a frontier that can wait.
 _SCRAP, _DOUBT = 35.0, 100.0  # The cost of such a one; and of a wall that was only glimpsed.
-_SHUNNED = 20.0
+_SHUNNED = 20.0  # The cost of each failure to get to a frontier.
 _NOOK = 0.36  # With a smaller share of open ground around it, a square is in a corner or an end.
 _SQUARELY = 0.8  # The least cosine between a ray and the normal of a wall that it faces.
 _EDGE = 0.95  # The share of the field of view that counts.

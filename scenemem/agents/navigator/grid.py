@@ -22,11 +22,12 @@ _DOUBTED_WALL, _HOPED = 6.0, 0.5
 _ROOM, _TIGHT = 2.0, 0.8  # Squares to keep from a wall's centre, and what closer costs at most.
 _WARY_ROOM, _WARY_TIGHT = 1.8, 1.5  # What full wariness adds to those.
 _BUMP = 0.5  # What each bump adds to the probability of an obstacle.
+_AROUND = np.ones((3, 3), np.uint8)
 _MARGIN = 40  # Squares about the camera that the grid always has.
 
-Layer = Float[np.ndarray, "x y"]
-Index = Int[np.ndarray, "2"]
-Squares = tuple[Int[np.ndarray, " square"], Int[np.ndarray, " square"]]
+type Layer = Float[np.ndarray, "x y"]
+type Index = Int[np.ndarray, "2"]
+type Squares = tuple[Int[np.ndarray, " square"], Int[np.ndarray, " square"]]
 
 _LAYERS = {
     "occupancy": np.float32(0.3),
@@ -96,8 +97,7 @@ class Grid:
 
     def points_within(self, point: complex, radius: float) -> Squares:
         around = np.arange(-int(radius) - 1, int(radius) + 2)
-        x, y = self.index(point)
-        points = (self.origin + x + around[:, None] + 1j * (y + around)).ravel()
+        points = (self.origin + complex(*self.index(point)) + around[:, None] + 1j * around).ravel()
         x, y = self.indices(points)
         near = (np.abs(points - point) <= radius) & (self.origin + x + 1j * y == points)
         return x[near], y[near]
@@ -163,7 +163,7 @@ class Grid:
             _window(start - corner, high + reach - corner),
         )
         chance, seen, bumps = self._chance(outer), self.seen[outer], self.bumps[outer]
-        sure = cv2.dilate(self.faced[outer].view(np.uint8), None).view(bool) & self.solid[outer]
+        sure = cv2.dilate(self.faced[outer].view(np.uint8), _AROUND).view(bool) & self.solid[outer]
         sure |= bumps > 0
         gaps = cv2.distanceTransform((~self.solid[outer]).view(np.uint8), cv2.DIST_L2, 3)
         price = 1 + tight * np.square((room - gaps.clip(1)).clip(0) / (room - 1))

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from scenemem import files
 from scenemem.agents.navigator.actions import choices_of
-from scenemem.agents.navigator.goals import read_goal
+from scenemem.agents.navigator.goals import Picture, read_goal
 from scenemem.agents.navigator.mapper import Mapper
 from scenemem.agents.navigator.motion import Motion
 from scenemem.agents.navigator.pilot import Fix, Pilot, Status
@@ -159,6 +159,9 @@ class Navigator:
             )
             for world in range(len(first))
         ]
+        for kind, given in goals:
+            if kind is Picture and given is not None:
+                self.model.check_size(given.shape[:2])
         odometry = poses = self._cameras(seen["pose"], len(first))
         sensors = {name: seen[name] for name in SENSORS if name in seen}
         self._begin(state, first)
@@ -174,7 +177,7 @@ class Navigator:
                 mapper = Mapper(state.memory[world], where.pose, known=self._known is not None)
                 state.pilots[world] = Pilot(mapper, state.motion, where, self._within)
             else:
-                state.pilots[world].see(where, self._choices.index(actions[world]), due[world])
+                state.pilots[world].see(where, self._choices.number_of(actions[world]), due[world])
             state.pilots[world].aim(*goals[world])
         state.motion.refit()
 

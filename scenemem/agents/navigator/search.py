@@ -13,7 +13,7 @@ from scenemem.kernels import kernel
 SPACING = 0.5
 """Squares between the points of a path."""
 
-Path = Complex[np.ndarray, " point"]
+type Path = Complex[np.ndarray, " point"]
 
 _MOVES = tuple((x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y)
 
