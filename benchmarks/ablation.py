@@ -1,5 +1,6 @@
 """The paper's ablation: what memory and curiosity are each worth to an agent.
 
+scenemem train train/smn-attention-maze.json --out runs/smn-attention-maze      (for the pairing)
 python benchmarks/ablation.py --out runs/ablation      (run it again to continue after a stop)
 """
 
@@ -22,7 +23,7 @@ from scenemem.viz import agents as figures
 from scenemem.viz.figures import save
 
 AGENTS = {name: PRESETS[name] for name in ("dqn", "dqn-epi", "dqn-ent", "smn-dqn", "smn-dqn-ent")}
-AGENTS["pairing"] = replace(PRESETS["smn-dqn-ent"], model="smn-attention-maze")
+AGENTS["pairing"] = replace(PRESETS["smn-dqn-ent"], model="runs/smn-attention-maze")
 UNTRAINED = "random", "oracle"
 COLUMNS = {"return_500": "Balls at 500", "return": "Balls at 1,000", "coverage": "Ground covered"}
 COMPARISONS = (

@@ -57,7 +57,7 @@ def comparison(trials: Sequence[Trial], renders: Sequence[Mapping[str, Pixels]])
         plan = left.subplots()
         draw_cameras(plan, context.poses, BLUE, f"observed ({len(context)})")
         draw_cameras(plan, queries.poses[:_SHOWN], GREEN, "queries", numbered=True)
-        plan.set(box_aspect=1, adjustable="datalim")
+        plan.set(box_aspect=1, adjustable="datalim", xmargin=0.15, ymargin=0.15)
         plan.legend(loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False, ncols=2)
 
         grid = right.add_gridspec(rows, _SHOWN)
