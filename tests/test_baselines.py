@@ -114,6 +114,19 @@ def test_weights_of_the_papers_form_are_fine_tuned_under_the_usual_preset(kind, 
     assert module.model.digest() == start.digest()
 
 
+def test_a_run_begun_before_the_presets_changed_continues_by_the_same_command(tmp_path, run):
+    command = "train", "strgqn", "--data", "rfc", "--steps", 2, "--out", tmp_path
+    plain = "--model.routing.aim", 0, "--model.routing.pose-input", "vector"
+    run(*command, *plain, "--model.teaching.near-queries", 0)
+    digest, record = scenemem.load(tmp_path).digest(), tmp_path / "config.json"
+    older = json.loads(record.read_bytes())
+    routing = older["model"]["routing"]
+    del older["optimiser"], older["model"]["teaching"], routing["aim"], routing["pose_input"]
+    record.write_text(json.dumps(older))
+    assert "2 steps" in run(*command)
+    assert scenemem.load(tmp_path).digest() == digest
+
+
 @pytest.mark.parametrize(
     ("name", "first", "halfway", "last"),
     [("smn", 5e-5, 5e-5, 5e-5), ("strgqn", 5e-5, 5e-5, 5e-5), ("gqn", 5e-4, 2.1875e-4, 5e-5)],

@@ -1,6 +1,6 @@
 """How near rendered images are to true ones, and the guesses that a model has to beat."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ def image_scores(rendered: Pixels, true: Pixels, seen: Mask | None = None) -> di
     Those that begin with `seen_` are over all the `seen` pixels together, if there are any.
     """
     scores: dict[str, list[Float[Tensor, " view"]]] = defaultdict(list)
-    sums: Counter[str] = Counter()
+    seen_squares = seen_ssim = 0.0
     for chunk in (slice(start, start + _CHUNK) for start in range(0, len(true), _CHUNK)):
         a, b = (
             torch.tensor(images[chunk].astype(np.float32)).permute(0, 3, 1, 2)
@@ -36,10 +36,11 @@ def image_scores(rendered: Pixels, true: Pixels, seen: Mask | None = None) -> di
         scores["ssim"].append(likeness)
         if seen is not None:
             where = torch.from_numpy(seen[chunk])
-            sums.update(squares=squares[where].sum().item(), ssim=local.mean(1)[where].sum().item())
+            seen_squares += squares[where].sum().item()
+            seen_ssim += local.mean(1)[where].sum().item()
     result = {name: torch.hstack(parts).mean().item() for name, parts in scores.items()}
     if seen is not None and (count := int(seen.sum())):
-        result |= {"seen_rmse": (sums["squares"] / count) ** 0.5, "seen_ssim": sums["ssim"] / count}
+        result |= {"seen_rmse": (seen_squares / count) ** 0.5, "seen_ssim": seen_ssim / count}
     return result
 
 
