@@ -50,7 +50,7 @@ class Greedy:
         return now.observation
 
     def act(self, state: Any, rng: np.random.Generator) -> Actions:
-        return np.array(list(map(steer, state["pose"], state["goal"])))
+        return np.array(list(map(steer, state["pose"], state["goal"], strict=True)))
 
 
 def remember_a_walk(maze: int, frames: int, folder: Path) -> Path:

@@ -88,7 +88,7 @@ class MemoryMaze(gymnasium.Env):
             pickle.dump((request, value), self._simulator.stdin)
             self._simulator.stdin.flush()
             info, reward, last = pickle.load(self._simulator.stdout)
-        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+        except BrokenPipeError, EOFError, pickle.UnpicklingError:
             raise RuntimeError(
                 f"Memory Maze stopped with status {self._simulator.wait()}, and its error is "
                 f"above. {self._simulator.args[0]} needs memory-maze, gym and OpenGL (libosmesa6)"

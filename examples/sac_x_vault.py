@@ -102,7 +102,7 @@ def show_earnings(modules: list[SacXModule]) -> None:
             each.policy.pursuing(name) if name in names else RandomPolicy(Vault.action_space)
             for each in modules
         ]
-        sums = [list(each.values()) for each in map(earnings, modules, players)]
+        sums = [list(each.values()) for each in map(earnings, modules, players, strict=True)]
         print(f"  {name:8}", np.mean(sums, 0))
 
 

@@ -12,7 +12,7 @@ LOG_SECONDS = 60
 
 def progress_bar(items: Iterable[Any] | None = None, leave: bool = False, **options: Any) -> tqdm:
     """Redrawn in place in a terminal or a notebook. Elsewhere it is a line a minute."""
-    if sys.stderr.isatty() or "ipykernel" in sys.modules:
+    if sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel"):
         return tqdm(items, leave=leave, **options)
     return _Lines(items, mininterval=LOG_SECONDS, delay=LOG_SECONDS, miniters=0, **options)
 

@@ -97,5 +97,5 @@ def _fits(value: Any, hint: Any) -> bool:
         if not isinstance(value, list | tuple):
             return False
         parts = options[:1] * len(value) if options[-1] is ... else options
-        return len(parts) == len(value) and all(map(_fits, value, parts))
+        return len(parts) == len(value) and all(map(_fits, value, parts, strict=True))
     return type(value) is hint or (hint is float and type(value) is int)

@@ -29,7 +29,6 @@ from scenemem.files import tensor_files
 from scenemem.integrations import mazes
 from scenemem.memory.probes import probe_points
 from scenemem.models import weights
-from scenemem.models.config import PRESETS as MODELS
 from scenemem.runs.config import Stopped
 from scenemem.runs.curves import read_curves
 from scenemem.sim.body import Action
@@ -241,9 +240,9 @@ def test_the_episodic_embedding_learns_to_tell_actions(tmp_path):
     ("kind", "task"),
     [("gqn", "point-goal"), ("strgqn", "object-goal"), ("smn-attention", "collect")],
 )
-def test_any_model_supplies_the_code_in_any_task_and_precision(kind, task):
+def test_any_model_supplies_the_code_in_any_task_and_precision(kind, task, fresh):
     config = DqnConfig(task=task, steps=24, worlds=2, batch=8, replay=100)
-    module = learn(config, weights.build(MODELS[kind]).eval(), precision="bf16-mixed")
+    module = learn(config, fresh(kind), precision="bf16-mixed")
     assert module.play.state.percept.code.abs().max() > 0
 
 

@@ -76,7 +76,7 @@ def test_images_and_walks_are_placed(memory, maze):
     rng = np.random.default_rng(2)
     poses = cameras.scattered(rng, maze, 10)
     found = map(memory.locate, renderer.render(maze, poses))
-    assert sum(map(placed, found, matrices(poses))) >= 6
+    assert sum(map(placed, found, matrices(poses), strict=True)) >= 6
     for _ in range(2):
         walk = cameras.walk(rng, maze, 10, stride=2)
         odometry = geometry.random_ground_motion(rng, 50) @ matrices(walk)

@@ -171,7 +171,7 @@ class AnyView(VectorWrapper):
         try:
             # Gymnasium stacks arrays in the info, but not lists.
             poses = np.array(list(given), np.float64)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             poses = np.zeros(0)
         if poses.shape[1:] not in ((3,), (4, 4)):
             raise ValueError(

@@ -10,6 +10,10 @@ _SLACK = 0.05  # Radians of roll by which a coordinate axis may fit worse, and s
 
 
 class Trail:
+    _points: Float[np.ndarray, "room 3"]
+    _low: Float[np.ndarray, "3"]
+    _high: Float[np.ndarray, "3"]
+
     def __init__(self) -> None:
         self.last = np.zeros(3)
         """The position of the last camera written."""
@@ -64,7 +68,7 @@ class Trail:
         return _AXES[likeness.argmax()] if likeness.max() > 0.5 else best
 
     def _forget(self) -> None:
-        self._points: np.ndarray = np.zeros((8, 3))
+        self._points = np.zeros((8, 3))
         self._cells: set[tuple[int, ...]] = set()
-        self._low: np.ndarray = np.full(3, np.inf)
-        self._high: np.ndarray = np.full(3, -np.inf)
+        self._low = np.full(3, np.inf)
+        self._high = np.full(3, -np.inf)

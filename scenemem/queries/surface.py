@@ -21,7 +21,7 @@ def surface_points(
     """Kept views' confident pixels, where the cells hold a surface too. Close ones are merged."""
     grain = place.voxels.spacing / _POINTS_A_SIDE
     parts = []
-    for views in batched(place.kept, _VIEWS_AT_ONCE):
+    for views in batched(place.kept, _VIEWS_AT_ONCE, strict=False):
         rows = []
         for view in views:
             sure = (view.confidence > _SURE) & (view.nearness > 0)

@@ -70,7 +70,7 @@ class Finding(Scenes):
         fits = is_picture and mask.dtype == bool and mask.shape == given.shape[:-1]
         if not (fits and mask.any((-2, -1)).all()):
             raise ValueError("a mask goes with a picture: booleans of its size, true on the thing")
-        return list(map(example_of, rows, mask.reshape(rows.shape[:-1])))
+        return list(map(example_of, rows, mask.reshape(rows.shape[:-1]), strict=True))
 
     def _check_vectors(self, vectors: np.ndarray) -> None:
         if not (np.isfinite(vectors).all() and vectors.any(1).all()):

@@ -91,7 +91,8 @@ class Reckoner:
         if len(now) != len(lasts) or any(last and last[0].shape != now[0].shape for last in lasts):
             raise ValueError(f"expected one pose a scene, always in one form; got {given.shape}")
         guess = [
-            carried(*last, pose) if last else pose for last, pose in zip(lasts, now, strict=True)
+            carried(last[0], last[1], pose) if last else pose
+            for last, pose in zip(lasts, now, strict=True)
         ]
         tracked = memory.track(image, np.reshape(guess, given.shape), intrinsics, mask, self.drift)
         for scene, *last in zip(numbers, tracked.reshape(now.shape).copy(), now, strict=True):

@@ -172,7 +172,7 @@ class Navigator:
         if (due := np.array(ages) % self._every == 0).any():
             parts = {name: part[due] for name, part in sensors.items()}
             state.memory[due].write(seen["image"][due], poses[due], **parts)
-        for world, where in enumerate(map(Fix, poses, odometry)):
+        for world, where in enumerate(map(Fix, poses, odometry, strict=True)):
             if first[world]:
                 mapper = Mapper(state.memory[world], where.pose, known=self._known is not None)
                 state.pilots[world] = Pilot(mapper, state.motion, where, self._within)

@@ -144,7 +144,7 @@ def _read(found: Found, settings: ImportOptions) -> Iterator[_Settled]:
     else:  # These hold only paths, so they can be kept, and one's pictures can speak for another.
         paths, listed, usual = zip(*captures, strict=True)
         shown = doubts.decide(paths, listed, usual)
-        settled = iter(list(map(_settle, paths, listed, usual, shown)))
+        settled = iter(list(map(_settle, paths, listed, usual, shown, strict=True)))
     first = next(settled)
     yield first._replace(capture=first.capture._replace(notes=[*found.notes, *first.capture.notes]))
     yield from settled

@@ -84,7 +84,7 @@ def _orario3d(images: np.ndarray, poses: np.ndarray) -> Iterator[Capture]:
     ):
         raise ValueError("a pose is not of the form x, y, 0, sin yaw, cos yaw, 0, 0")
     matrices = geometry.ground_to_matrix(np.stack([x, y, np.arctan2(sin, cos)], -1), _ORARIO3D_EYE)
-    return map(Capture, images[..., ::-1], matrices)
+    return map(Capture, images[..., ::-1], matrices, strict=True)
 
 
 FORMAT = Format(

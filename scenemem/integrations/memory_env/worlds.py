@@ -137,7 +137,7 @@ class MemoryWorlds:
         places = self.ground.moved(self.poses[:, :2], shakes[:, :2].copy())
         images = self._render(np.column_stack([places, self.poses[:, 2] + shakes[:, 2]]))
         gains = map(np.diag, np.exp(self.variation * self._gains))
-        return np.stack(list(map(cv2.transform, images, gains)))
+        return np.stack(list(map(cv2.transform, images, gains, strict=True)))
 
     def scores(self) -> dict[str, Float[np.ndarray, " world"]]:
         return {"success": self._reached.astype(float)}

@@ -56,7 +56,7 @@ def consult(album: Album, image: Rgba, lens: Lens, guess: Poses) -> list[Testimo
     heard = heard_at(twist)
     if views and _agreement(heard) < _PLENTY:  # The guess may be off by more than patches reach.
         halvings = int(np.log2(min(image.shape[:2]) / _COARSEST))
-        for coarser in 2 ** np.arange(min(halvings, 2), -1, -1):
+        for coarser in (2**each for each in range(min(halvings, 2), -1, -1)):
             theirs, pose = to_grey(views[0].image, coarser), moved(guess, twist, album.scale)
             motion = _motion(album, views[0], pose)
             twist = twist + _fit(album, views[0], theirs, grey(coarser), lens, motion)[0]
