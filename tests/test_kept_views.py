@@ -5,6 +5,7 @@ import pytest
 import torch
 from boxes import PILLAR, ROOM, camera, photograph
 
+import scenemem
 from scenemem import geometry
 from scenemem.kept import compare, fetch, splat, sweep, warps
 from scenemem.kept.store import KeptViews, pose_bin
@@ -184,3 +185,16 @@ def test_a_written_image_is_copied(recalling, scene):
     image[:], pose[:3, 3] = 0, 9
     np.testing.assert_array_equal(memory.views.images[0], scene.images[0])
     np.testing.assert_allclose(memory.views.poses[0], scene.poses[0])
+
+
+def test_a_wild_correction_of_depth_leaves_recalls_loss_and_gradients_finite(scene):
+    model = scenemem.load("smn-maze").requires_grad_(True)
+    with torch.no_grad():
+        for parameter in model.recall.focus.head.parameters():
+            parameter *= 1e4
+    state = model.new_state()
+    model.observe(state, scene[:6])
+    loss = model.reconstruct(state, scene[6:8]).losses["recall"]
+    loss.backward()
+    assert 0 < loss.item() < 20
+    assert all(each.grad.isfinite().all() for each in model.recall.parameters())

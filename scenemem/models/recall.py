@@ -21,6 +21,11 @@ _LIMITS = [(-3, 3), (0, 2), (-2, 2), (-2, 2), (0, 1), (-1.5, 1)]
 _GAINS = [1, 4, 2, 6, 1, 12]  # Bring each cue's useful range to about 1.
 
 
+def _bounded(nudge: Planes) -> Planes:
+    """A change of level. Past a view's border nothing teaches it, and its exp() could overflow."""
+    return (0.2 * nudge).clamp(-4, 4)
+
+
 class Focused(NamedTuple):
     """At half size. A level is log(nearness + FAR)."""
 
@@ -108,7 +113,7 @@ class Focus(nn.Module):
             [len(self.ladder), 1, 1], 1
         )
         chances = (logits - (1 + gate) * smoothed(relative)).softmax(1)
-        level = level + (chances * self.ladder).sum(1, keepdim=True) + 0.2 * nudge
+        level = level + (chances * self.ladder).sum(1, keepdim=True) + _bounded(nudge)
         shifts = F.interpolate(0.5 * shifts, scale_factor=2, mode="bilinear").unflatten(1, (-1, 2))
         return Focused(
             level, shifts, (chances * costs).sum(1, keepdim=True).detach(), chances, mean
@@ -168,7 +173,11 @@ class Recall(nn.Module):
         detail = (whole := join_pixels(mixed)) - smoothed(whole)
         images = images + F.interpolate(sharpen, scale_factor=2) * detail
         return Recalled(
-            images, (level + 0.2 * nudge)[:, 0], confidence[:, 0], shares[:, :-1].mean(2), focused
+            images,
+            (level + _bounded(nudge))[:, 0],
+            confidence[:, 0],
+            shares[:, :-1].mean(2),
+            focused,
         )
 
     def _cues(self, evidence: Evidence) -> tuple[Planes, Planes]:
